@@ -1,0 +1,1 @@
+"""Devices, memory, threads, input checks, random keys and the two kernel compilers."""

@@ -1,0 +1,77 @@
+"""The CPU compiler, Numba. Only kernel modules import this, and they are imported on first use."""
+
+import hashlib
+import threading
+from collections.abc import Callable, Iterator
+from functools import cache, wraps
+from pathlib import Path
+from types import FunctionType
+from typing import Any, ParamSpec, TypeVar
+
+import numba
+import numpy as np
+from numba.extending import intrinsic
+
+from gpuselect.backend.linking import globals_used, link
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# Kernels allocate nothing, so they do without Numba's runtime, whose atomic reference counts
+# would otherwise be updated for each array passed to a helper.
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_linking = threading.Lock()
+
+
+def cpu_kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """Compile `function`, and the plain functions it calls, on first use. It releases the GIL."""
+
+    @wraps(function)
+    def run(*args: P.args, **kwargs: P.kwargs) -> R:
+        with _linking:
+            compiled: Callable[P, R] = _compile_kernel(function)
+        return compiled(*args, **kwargs)
+
+    return run
+
+
+@cache
+def _compile_kernel(function: Any) -> Any:
+    linked = link(function, _compile_helper)
+    # Numba names cache files after the function and watches only the file that defines it.
+    linked.__qualname__ += "_" + source_digest(function)
+    return numba.njit(linked, nogil=True, cache=True, **_OPTIONS)
+
+
+@cache
+def _compile_helper(function: Any) -> Any:
+    linked = link(function, _compile_helper)
+    return numba.njit(linked, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+
+
+def source_digest(function: Any) -> str:
+    """A hash of every source file and constant that is compiled into `function`."""
+    digest = hashlib.sha256(Path(__file__).read_bytes())
+    for part in sorted(set(_ingredients(function)), key=str):
+        digest.update(part.read_bytes() if isinstance(part, Path) else part.encode())
+    return digest.hexdigest()[:12]
+
+
+def _ingredients(function: Any) -> Iterator[Path | str]:
+    yield Path(function.__code__.co_filename)
+    for name, value in globals_used(function):
+        if isinstance(value, FunctionType):
+            yield from _ingredients(value)
+        elif isinstance(value, int | float | np.number):
+            yield f"{name}={value}"
+
+
+def _lowest_set_bit(_context: Any, word: Any) -> Any:
+    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], context.get_constant(numba.boolean, True))
+
+    return numba.int64(word), emit
+
+
+lowest_set_bit: Callable[[int], int] = intrinsic(_lowest_set_bit)
+"""The index of the lowest set bit of a 64-bit word that is not zero."""

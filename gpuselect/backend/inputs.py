@@ -1,0 +1,122 @@
+"""Checks on the arrays that users pass, and the way back to their array type."""
+
+from typing import Any
+
+import numpy as np
+from array_api_compat import array_namespace, is_array_api_obj, is_numpy_array
+from array_api_compat import device as device_attribute
+from sklearn.preprocessing import LabelEncoder
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import validate_data
+
+from gpuselect.backend import gpu
+from gpuselect.backend.errors import NotSupportedError
+from gpuselect.backend.placement import device_of, move, to_host
+from gpuselect.backend.types import Array, HostArray
+
+_DLPACK_CUDA = 2
+
+
+def _is_foreign(array: Any) -> bool:
+    return hasattr(array, "__dlpack__") and not (is_numpy_array(array) or device_of(array).is_gpu)
+
+
+def adopt(array: Any) -> Any:
+    """Another library's array as NumPy or CuPy, through DLPack. Anything else as it is."""
+    if not _is_foreign(array):
+        return array
+    kind, index = array.__dlpack_device__()
+    if kind != _DLPACK_CUDA:
+        return np.from_dlpack(array)
+    device = gpu.open_gpu(index)
+    with device.activate():
+        return device.xp.from_dlpack(array)
+
+
+def on_host(array: Any) -> Any:
+    """Any library's array as NumPy. Data frames, lists and None stay as they are."""
+    return to_host(adopt(array))
+
+
+def like_input(result: Array, X: Any) -> Any:
+    """`result` in the array type, and on the device, of the user's `X`."""
+    if is_numpy_array(result) and result.dtype.kind not in "biuf":
+        return result  # labels such as strings exist only in NumPy
+    result = move(result, device_of(adopt(X)))
+    if _is_foreign(X) and is_array_api_obj(X):
+        xp = array_namespace(X)
+        return xp.asarray(xp.from_dlpack(result), device=device_attribute(X))
+    return result
+
+
+def read_features(estimator: Any, X: Any, *, reset: bool, allow_nan: bool) -> Array:
+    """`X` as a float32 or float64 matrix, left on its device. `reset` records its columns."""
+    X = adopt(X)
+    if hasattr(X, "tocsr"):
+        raise NotSupportedError("Sparse input is not supported. Pass X.toarray().")
+    if not device_of(X).is_gpu:
+        finite = "allow-nan" if allow_nan else True
+        dtypes = [np.float64, np.float32]
+        return validate_data(estimator, X, reset=reset, dtype=dtypes, ensure_all_finite=finite)
+    with device_of(X).activate():
+        X = _read_gpu_features(X, allow_nan)
+    return validate_data(estimator, X, reset=reset, skip_check_array=True)
+
+
+def _read_gpu_features(X: Array, allow_nan: bool) -> Array:
+    xp = device_of(X).xp
+    if X.ndim != 2 or 0 in X.shape:
+        raise ValueError(f"Expected 2D array with rows and columns, got shape {X.shape}.")
+    if xp.isdtype(X.dtype, "complex floating"):
+        raise ValueError("Complex data not supported.")
+    if X.dtype not in (xp.float32, xp.float64):
+        X = xp.astype(X, xp.float64)
+    if xp.any(xp.isinf(X)):
+        raise ValueError("Input X contains infinity.")
+    if not allow_nan and xp.any(xp.isnan(X)):
+        raise ValueError("Input X contains NaN.")
+    return X
+
+
+def read_targets(y: Any, *, numeric: bool, several: bool) -> HostArray:
+    """`y` on the host: one column, or as many as it has if `several`."""
+    dtype = np.float64 if numeric else None
+    y = check_array(on_host(y), ensure_2d=False, dtype=dtype, input_name="y")
+    if not several and y.ndim == 2 and y.shape[1] > 1:
+        raise NotSupportedError(
+            f"Several outputs are not supported by this learner: y has {y.shape[1]} columns."
+        )
+    targets: HostArray = y if several else column_or_1d(y, warn=True)
+    return targets
+
+
+def encode_labels(y: HostArray) -> tuple[HostArray, HostArray]:
+    """The sorted classes, and each row's index among them."""
+    check_classification_targets(y)
+    encoder = LabelEncoder()
+    codes = encoder.fit_transform(y)
+    return encoder.classes_, codes
+
+
+def read_weights(sample_weight: Any, n_rows: int) -> HostArray | None:
+    if sample_weight is None:
+        return None
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights: HostArray = check_array(
+        on_host(sample_weight),
+        ensure_2d=False,
+        dtype=np.float64,
+        ensure_non_negative=True,
+        input_name="sample_weight",
+    )
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    require_some_weight(weights)
+    return weights
+
+
+def require_some_weight(weights: HostArray | None) -> None:
+    if weights is not None and not weights.any():
+        raise ValueError("Sample weights must contain at least one non-zero number.")

@@ -1,0 +1,38 @@
+"""How much memory a job may use."""
+
+import os
+import re
+from pathlib import Path
+
+import psutil
+
+_UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
+_CGROUP = Path("/sys/fs/cgroup")
+
+
+def free_host_memory() -> int:
+    """Bytes that this process can still take. psutil sees past a container's limit to the host."""
+    free = int(psutil.virtual_memory().available)
+    try:
+        limit = int((_CGROUP / "memory.max").read_text())
+    except (OSError, ValueError):  # no control group, or the limit is "max"
+        return free
+    return min(free, max(limit - int(psutil.Process().memory_info().rss), 0))
+
+
+def memory_cap() -> int | None:
+    """The user's cap on a job's memory, from `GPUSELECT_MEMORY`."""
+    text = os.environ.get("GPUSELECT_MEMORY", "").strip()
+    if not text:
+        return None
+    size = re.fullmatch(r"(\d+(?:\.\d+)?) *([KMGT]?)(?:I?B)?", text.upper())
+    if size is None:
+        raise ValueError(f"GPUSELECT_MEMORY must be a size such as 512MB or 4GB; got {text!r}.")
+    return int(float(size[1]) * _UNITS[size[2]])
+
+
+def format_bytes(size: float) -> str:
+    unit = max(
+        (unit for unit in _UNITS if _UNITS[unit] <= size), key=_UNITS.__getitem__, default=""
+    )
+    return f"{size / _UNITS[unit]:,.1f} {unit}B"

@@ -1,0 +1,74 @@
+"""What one job may use: a device, its threads and a memory budget."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from gpuselect.backend.device import Device
+from gpuselect.backend.memory import format_bytes, memory_cap
+from gpuselect.backend.threads import count_threads, map_on_threads, serial_blas
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_BYTES_WORTH_A_THREAD = 2**19
+
+
+@dataclass(frozen=True)
+class Resources:
+    device: Device
+    n_threads: int
+    memory: int
+    """The bytes that were free on the device when the job began."""
+
+    @property
+    def xp(self) -> Any:
+        return self.device.xp
+
+    @property
+    def budget(self) -> int:
+        """Bytes for one batch. Models, their scratch space and their scores each take a budget."""
+        return self.memory // 4
+
+    def require(self, size: float, what: str, advice: str) -> None:
+        """Refuse a step that cannot be cut smaller and does not fit."""
+        if size > self.memory:
+            raise MemoryError(
+                f"{what} needs about {format_bytes(size)} of memory, and "
+                f"{format_bytes(self.memory)} is available on {self.device.name}. {advice}"
+            )
+
+    def batch_bytes(self, on_cpu: int) -> int:
+        """The size of one thread's batch. A CPU gains nothing from more than `on_cpu` bytes."""
+        return self.budget if self.device.is_gpu else min(self.budget // self.n_threads, on_cpu)
+
+    def chunks(self, n_items: int, item_bytes: int, on_cpu: int) -> list[slice]:
+        """`n_items` cut into even batches, the same number for each thread."""
+        most = max(self.batch_bytes(on_cpu) // max(item_bytes, 1), 1)
+        busy_threads = self.scaled_to(n_items * item_bytes).n_threads
+        count = -(-n_items // most)
+        count = min(count + -count % busy_threads, n_items)
+        return [slice(n_items * i // count, n_items * (i + 1) // count) for i in range(count)]
+
+    def scaled_to(self, n_bytes: int) -> "Resources":
+        """These resources, with no more threads than work on `n_bytes` repays."""
+        return replace(
+            self, n_threads=max(min(self.n_threads, n_bytes // _BYTES_WORTH_A_THREAD), 1)
+        )
+
+    def map(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        return map_on_threads(function, items, self.n_threads)
+
+    def map_blas(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        """`map` for linear algebra: where there are several items, each gets one BLAS thread."""
+        with serial_blas() if len(items) > 1 and not self.device.is_gpu else nullcontext():
+            return self.map(function, items)
+
+
+@contextmanager
+def open_resources(device: Device, n_jobs: int | None) -> Iterator[Resources]:
+    free, cap = device.free_memory(), memory_cap()
+    n_threads = 1 if device.is_gpu else count_threads(n_jobs)
+    with device.activate():
+        yield Resources(device, n_threads, free if cap is None else min(free, cap))

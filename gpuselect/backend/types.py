@@ -1,0 +1,24 @@
+"""Type aliases, and the scalar casts that kernels use."""
+
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = Any
+"""An array of any array API namespace, on any device."""
+
+HostArray: TypeAlias = NDArray[Any]
+
+# cupyx.jit reads a bare literal as 32 bits wide, so kernels cast. To a type checker the results
+# are plain numbers, as they are to both compilers.
+if TYPE_CHECKING:
+
+    def uint16(value: float, /) -> int: ...
+    def int32(value: float, /) -> int: ...
+    def int64(value: float, /) -> int: ...
+    def uint64(value: float, /) -> int: ...
+    def float64(value: float, /) -> float: ...
+
+else:
+    uint16, int32, int64, uint64, float64 = np.uint16, np.int32, np.int64, np.uint64, np.float64

@@ -1,0 +1,128 @@
+"""Each training set's coefficients for every penalty, by the fastest solver that is safe for it."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuselect.backend.types import Array, HostArray
+from gpuselect.linear.moments import Moments, normal_equations
+from gpuselect.linear.rows import Table, varies
+from gpuselect.linear.solvers import MAX_CONDITION, Spectrum, solve_normal, solve_rows
+
+_EPSILON = float(np.finfo(np.float64).eps)
+
+
+class Problem(NamedTuple):
+    """What one factorisation of a training set serves."""
+
+    fit_intercept: bool
+    cutoff: float
+    alphas: HostArray
+
+    @property
+    def max_condition(self) -> float:
+        """Normal equations cannot drop a direction, so they must stay clear of the cutoff."""
+        return min(MAX_CONDITION, 0.01 / max(self.cutoff, _EPSILON) ** 2)
+
+
+class Path(NamedTuple):
+    coef: Array
+    """(alphas, targets, features)"""
+    intercept: Array
+    spectrum: Callable[[], Spectrum]
+    """On demand, because a search does not need it."""
+
+
+def tall_paths(
+    table: Table, problem: Problem, moments: Moments, rows: list[HostArray]
+) -> list[Path]:
+    """For training sets with more rows than features, side by side, from their moments."""
+    resources, xp = table.resources, table.resources.xp
+    gram, moment = normal_equations(
+        resources.device, moments, table.n_features, problem.fit_intercept
+    )
+    coef, trusted = solve_normal(resources, gram, moment, problem.alphas, problem.max_condition)
+
+    def finish(i: int) -> Path:
+        centre, offset = moments.centre[i, :], moments.offset[i, :]
+        if not problem.fit_intercept:
+            centre, offset = xp.zeros_like(centre), xp.zeros_like(offset)
+        if trusted[i].all():
+            return _path(
+                table, coef[i, ...], centre + offset, lambda: _spectrum(table, gram[i, ...])
+            )
+        root = _triangular_root(table, table.weighted(rows[i]), centre, offset)
+        root = _without_constants(table, root, float(moments.weight[i]), centre)
+        return _path_from_rows(table, problem, root, len(rows[i]), centre + offset)
+
+    if trusted.all():
+        return [finish(i) for i in range(len(rows))]
+    return resources.map_blas(finish, range(len(rows)))
+
+
+def wide_path(table: Table, problem: Problem, rows: HostArray) -> Path:
+    """For a training set with no more rows than features: the dual problem, rows by rows."""
+    resources, xp, rows = table.resources, table.resources.xp, table.weighted(rows)
+    what = f"A fit on {len(rows):,} rows of {table.n_features:,} features"
+    resources.require(
+        8 * len(rows) * (2 * table.width + 6 * len(rows)), what, "Use fewer of either."
+    )
+    origin = None if problem.fit_intercept else resources.device.full(table.width, 0.0, xp.float64)
+    block, weight, centre, offset = table.centred(rows, origin)
+    mean, root_weights = centre, table.root_weights(rows)[:, None]
+    if problem.fit_intercept:
+        block -= root_weights * offset
+        block, mean = _without_constants(table, block, weight, centre), centre + offset
+    X, y = block[:, : table.n_features], block[:, table.n_features :]
+    kernel = system = X @ X.T
+    if problem.fit_intercept:
+        # Centring leaves one direction empty, in X and y alike. Filling it changes no solution.
+        system = (
+            kernel + xp.mean(xp.linalg.diagonal(kernel)) / weight * root_weights * root_weights.T
+        )
+    dual, trusted = solve_normal(
+        resources, system[None, ...], y[None, ...], problem.alphas, problem.max_condition
+    )
+    if not trusted.all():
+        return _path_from_rows(table, problem, block, len(rows), mean)
+    coef = xp.reshape(xp.reshape(dual, (-1, len(rows))) @ X, (*dual.shape[1:3], -1))
+    return _path(table, coef, mean, lambda: _spectrum(table, kernel, int(problem.fit_intercept)))
+
+
+def _path(table: Table, coef: Array, mean: Array, spectrum: Callable[[], Spectrum]) -> Path:
+    return Path(coef, mean[table.n_features :] - coef @ mean[: table.n_features], spectrum)
+
+
+def _path_from_rows(table: Table, problem: Problem, rows: Array, n_rows: int, mean: Array) -> Path:
+    n_features = table.n_features
+    cutoff = max(problem.cutoff, _EPSILON * max(n_rows, n_features))
+    coef, spectrum = solve_rows(
+        table.resources.device, rows[:, :n_features], rows[:, n_features:], problem.alphas, cutoff
+    )
+    spectrum = spectrum._replace(singular_values=spectrum.singular_values[:n_features])
+    return _path(table, coef, mean, lambda: spectrum)
+
+
+def _triangular_root(table: Table, rows: HostArray, centre: Array, offset: Array) -> Array:
+    """R of the QR factorisation of the centred rows, a chunk at a time."""
+    device = table.resources.device
+    root = device.empty((0, table.width), device.xp.float64)
+    for chunk in table.chunks(rows):
+        root = device.triangular_factor(
+            device.xp.concat([root, table.about_mean(chunk, centre, offset)])
+        )
+    return root
+
+
+def _without_constants(table: Table, rows: Array, weight: float, mean: Array) -> Array:
+    xp = table.resources.xp
+    rows *= xp.astype(varies(xp.vecdot(rows, rows, axis=-2), weight, mean), xp.float64)
+    return rows
+
+
+def _spectrum(table: Table, gram: Array, n_empty: int = 0) -> Spectrum:
+    """Of a well-conditioned system, where only constant columns and centring lower the rank."""
+    xp = table.resources.xp
+    rank = max(int(xp.count_nonzero(xp.linalg.diagonal(gram))) - n_empty, 0)
+    return Spectrum(rank, xp.sqrt(xp.abs(xp.flip(xp.linalg.eigvalsh(gram)))))

@@ -1,0 +1,24 @@
+"""Predictions of linear models, in float64 whatever the precision of X."""
+
+from gpuselect.backend.resources import Resources
+from gpuselect.backend.types import Array, HostArray
+from gpuselect.resampling.splits import as_slice
+
+
+def predict_rows(
+    resources: Resources, X: Array, rows: HostArray | None, coef: Array, intercept: Array
+) -> Array:
+    """Of models (models, targets, features) on `X[rows]`: (models, rows, targets)."""
+    device, xp, (n_models, n_targets, n_features) = resources.device, resources.xp, coef.shape
+    n_rows, flat = X.shape[0] if rows is None else len(rows), xp.reshape(coef, (-1, n_features))
+    result = device.empty((n_models * n_targets, n_rows), xp.float64)
+
+    def predict_chunk(chunk: slice) -> None:
+        block = device.take_rows(X, chunk if rows is None else as_slice(rows[chunk]))
+        result[:, chunk] = flat @ xp.astype(block, xp.float64, copy=False).T
+
+    row_bytes = 8 * (n_features + n_models * n_targets)
+    resources = resources.scaled_to(n_rows * row_bytes // 16)  # a product is little work for a byte
+    resources.map_blas(predict_chunk, resources.chunks(n_rows, row_bytes, on_cpu=2**21))
+    result += xp.reshape(intercept, (-1, 1))
+    return xp.matrix_transpose(xp.reshape(result, (n_models, n_targets, n_rows)))

@@ -1,0 +1,77 @@
+"""Rows of [X, y] in float64, a chunk at a time."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuselect.backend.resources import Resources
+from gpuselect.backend.types import Array, HostArray
+from gpuselect.batches import Dataset
+from gpuselect.resampling.splits import as_slice
+
+_CPU_CHUNK_BYTES = 2**21
+_EPSILON = float(np.finfo(np.float64).eps)
+
+
+class Centred(NamedTuple):
+    """Rows less their `centre`, times the root of their weights.
+
+    Their mean is `centre + offset`. Keeping the two apart keeps the digits of data far from zero.
+    """
+
+    rows: Array
+    weight: float
+    centre: Array
+    offset: Array
+
+
+class Table:
+    def __init__(self, data: Dataset, resources: Resources) -> None:
+        self.data, self.resources = data, resources
+        self.targets = resources.device.put(data.y.reshape(len(data.y), -1))
+        self.n_features, self.n_targets = data.X.shape[1], self.targets.shape[1]
+        self.width = self.n_features + self.n_targets
+
+    def weighted(self, rows: HostArray) -> HostArray:
+        """Those of `rows` that have any weight."""
+        return rows if self.data.weights is None else rows[self.data.weights[rows] > 0]
+
+    def chunks(self, rows: HostArray) -> Iterator[HostArray]:
+        """Small enough for a cache, but tall enough to repay a product as wide as the table."""
+        on_cpu = max(_CPU_CHUNK_BYTES, 8 * self.width * 2 * self.width)
+        size = max(self.resources.batch_bytes(2 * on_cpu) // (16 * self.width), 16)
+        return (rows[first : first + size] for first in range(0, len(rows), size))
+
+    def centred(self, rows: HostArray, centre: Array | None = None) -> Centred:
+        """About `centre`, or by default about the rows' own mean."""
+        device, xp, index = self.resources.device, self.resources.xp, as_slice(rows)
+        block = device.empty((len(rows), self.width), xp.float64)
+        block[:, : self.n_features] = device.take_rows(self.data.X, index)
+        block[:, self.n_features :] = device.take_rows(self.targets, index)
+        weights = np.ones(len(rows)) if self.data.weights is None else self.data.weights[index]
+        weight = float(weights.sum())
+        shares = device.put(weights / weight)
+        centre = shares @ block if centre is None else centre
+        block -= centre
+        offset = shares @ block
+        if self.data.weights is not None:
+            block *= device.put(np.sqrt(weights))[:, None]
+        return Centred(block, weight, centre, offset)
+
+    def about_mean(self, rows: HostArray, centre: Array, offset: Array) -> Array:
+        """The rows of `centred`, about a mean that is known."""
+        block, weights = self.centred(rows, centre).rows, self.data.weights_of(rows)
+        block -= offset if weights is None else self.root_weights(rows)[:, None] * offset
+        return block
+
+    def root_weights(self, rows: HostArray) -> Array:
+        weights = self.data.weights_of(rows)
+        return self.resources.device.put(
+            np.ones(len(rows)) if weights is None else np.sqrt(weights)
+        )
+
+
+def varies(sum_of_squares: Array, weight: Array, mean: Array) -> Array:
+    """False for a constant column, whose centred squares are only the residue of rounding."""
+    return sum_of_squares > weight * (1e-3 * _EPSILON * mean) ** 2

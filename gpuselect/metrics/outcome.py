@@ -1,0 +1,114 @@
+"""What a metric is given: the true targets of some rows, and a batch's responses to them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuselect.backend.device import Device
+from gpuselect.backend.types import Array, HostArray
+
+
+@dataclass
+class Truth:
+    device: Device
+    y: HostArray
+    """Targets, or indices into `classes`."""
+    weights: HostArray | None
+    classes: HostArray | None
+    model_classes: HostArray | None
+    """The classes that the models know, as indices into `classes`."""
+
+    @cached_property
+    def device_y(self) -> Array:
+        return self.device.put(self.y)
+
+    @cached_property
+    def device_weights(self) -> Array:
+        return self.device.put(np.ones(len(self.y)) if self.weights is None else self.weights)
+
+    @cached_property
+    def total_weight(self) -> float:
+        return float(len(self.y) if self.weights is None else self.weights.sum())
+
+    @property
+    def n_classes(self) -> int:
+        return 0 if self.classes is None else len(self.classes)
+
+    @cached_property
+    def class_weights(self) -> HostArray:
+        return np.bincount(self.y, self.weights, self.n_classes).astype(np.float64)
+
+    @cached_property
+    def knows_every_class(self) -> bool:
+        return self.model_classes is not None and len(self.model_classes) == self.n_classes > 1
+
+    @cached_property
+    def has_every_class(self) -> bool:
+        """Both the training rows and these rows do."""
+        return self.knows_every_class and bool(self.class_weights.all())
+
+    @cached_property
+    def positive_class(self) -> int | None:
+        """Of two classes, the one labelled 1, which is scikit-learn's default `pos_label`."""
+        labels = [] if self.classes is None else self.classes.tolist()
+        return labels.index(1) if len(labels) == 2 and 1 in labels else None
+
+    def total(self, values: Array) -> Array:
+        """The weighted sum over the last axis. A matrix product could round equal rows unequally."""
+        xp = self.device.xp
+        if self.weights is None and values.dtype == xp.bool:
+            return xp.astype(xp.count_nonzero(values, axis=-1), xp.float64)
+        values = xp.astype(values, xp.float64, copy=False)
+        return xp.sum(values if self.weights is None else values * self.device_weights, axis=-1)
+
+    def mean(self, values: Array) -> Array:
+        return self.total(values) / self.total_weight
+
+
+@dataclass
+class Outcome:
+    """Its parts are computed when a metric first asks for them."""
+
+    truth: Truth
+    respond: Callable[[], Array]
+    known_squared_errors: Callable[[], Array | None]
+
+    @property
+    def xp(self) -> Any:
+        return self.truth.device.xp
+
+    @cached_property
+    def response(self) -> Array:
+        """Class probabilities or predicted targets: (models, rows, outputs)."""
+        return self.respond()
+
+    @cached_property
+    def labels(self) -> Array:
+        """Predicted classes, as indices into `truth.classes`: (models, rows)."""
+        xp, best = self.xp, self.xp.argmax(self.response, axis=2)
+        if self.truth.knows_every_class:
+            return best
+        known = self.truth.device.put(self.truth.model_classes)
+        return xp.reshape(xp.take(known, xp.reshape(best, (-1,))), best.shape)
+
+    @cached_property
+    def residuals(self) -> Array:
+        """(models, targets, rows)"""
+        y = self.xp.reshape(self.truth.device_y, (len(self.truth.y), -1))
+        return self.xp.matrix_transpose(self.response) - y.T
+
+    @cached_property
+    def squared_errors(self) -> Array:
+        """Mean squared errors: (models, targets)."""
+        known = self.known_squared_errors()
+        return self.truth.mean(self.residuals**2) if known is None else known
+
+
+class Metric(NamedTuple):
+    compute: Callable[[Outcome], Array]
+    """A score for each model. Larger is better."""
+    applies: Callable[[Truth], bool] = lambda _: True
+    """False in the odd cases where scikit-learn's own scorer must decide, or raise its error."""

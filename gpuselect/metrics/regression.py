@@ -1,0 +1,43 @@
+"""Scores of predicted targets. Several targets count equally."""
+
+import warnings
+
+import numpy as np
+from sklearn.exceptions import UndefinedMetricWarning
+
+from gpuselect.backend.types import Array
+from gpuselect.metrics.outcome import Metric, Outcome
+
+
+def _neg_mean_squared_error(outcome: Outcome) -> Array:
+    return -outcome.xp.mean(outcome.squared_errors, axis=1)
+
+
+def _neg_root_mean_squared_error(outcome: Outcome) -> Array:
+    return -outcome.xp.mean(outcome.xp.sqrt(outcome.squared_errors), axis=1)
+
+
+def _neg_mean_absolute_error(outcome: Outcome) -> Array:
+    return -outcome.xp.mean(outcome.truth.mean(outcome.xp.abs(outcome.residuals)), axis=1)
+
+
+def _r2(outcome: Outcome) -> Array:
+    xp, truth, errors = outcome.xp, outcome.truth, outcome.squared_errors
+    if len(truth.y) < 2:
+        message = "R^2 score is not well-defined with less than two samples."
+        warnings.warn(message, UndefinedMetricWarning, stacklevel=2)
+        return errors[:, 0] * np.nan
+    y = truth.y.reshape(len(truth.y), -1)
+    deviations = y - np.average(y, axis=0, weights=truth.weights)
+    variance = truth.device.put(np.average(deviations**2, axis=0, weights=truth.weights))
+    # A constant target scores 1 if it is predicted exactly, and 0 if not.
+    explained = 1 - errors / xp.where(variance > 0, variance, 1.0)
+    return xp.mean(xp.where(variance > 0, explained, xp.astype(errors == 0, xp.float64)), axis=1)
+
+
+REGRESSION_METRICS = {
+    "neg_mean_squared_error": Metric(_neg_mean_squared_error),
+    "neg_root_mean_squared_error": Metric(_neg_root_mean_squared_error),
+    "neg_mean_absolute_error": Metric(_neg_mean_absolute_error),
+    "r2": Metric(_r2),
+}

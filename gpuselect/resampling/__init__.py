@@ -1,0 +1,1 @@
+"""Splits and bootstrap draws, as arrays."""

@@ -1,0 +1,1 @@
+"""Splits x candidates -> batches -> results."""

@@ -1,0 +1,125 @@
+"""Any estimator: a fit for each candidate and split, through joblib."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from time import perf_counter, process_time
+from typing import Any
+
+import joblib
+from sklearn.utils.parallel import Parallel, delayed
+
+from gpuselect.backend.threads import count_threads
+from gpuselect.resampling.splits import Split
+from gpuselect.search.candidates import learners_in, make_candidate
+from gpuselect.search.evaluation import Evaluation, Options, score_model
+from gpuselect.search.ledger import tolerate
+from gpuselect.search.plan import Plan
+from gpuselect.search.task import Task
+
+# Starting worker processes takes a second or two, so with n_jobs=None a short loop does without.
+_SECONDS_WORTH_WORKERS = 5.0
+_SECONDS_TO_JUDGE = 0.25
+
+
+@dataclass
+class _Fit:
+    candidate: int
+    split_number: int
+    columns: dict[str, float] = field(default_factory=dict)
+    fit_error: str | None = None
+    score_errors: Counter[str] = field(default_factory=Counter)
+    devices: set[str] = field(default_factory=set)
+    estimator: Any = None
+
+
+class LoopedEvaluation(Evaluation):
+    def __init__(
+        self, task: Task, settings: Sequence[Mapping[str, Any]], options: Options, reason: str
+    ) -> None:
+        super().__init__(task.on_host(), settings, options)
+        self._splits, self._n_fits = task.splits(), task.expected_splits * len(settings)
+        self._reason = reason
+
+    def run(self) -> Plan:
+        ledger, devices = self.ledger, set()
+        for fit in self._fits():
+            for column, value in fit.columns.items():
+                ledger.record(column, fit.split_number, fit.candidate, value)
+            if fit.fit_error:
+                ledger.record_fit_error(fit.split_number, 1, fit.fit_error)
+            ledger.score_errors += fit.score_errors
+            if self.options.return_estimator:
+                ledger.estimators[fit.split_number] = fit.estimator
+            devices |= fit.devices
+        sizes = len(self.settings), ledger.n_splits, len(self.settings) * ledger.n_splits
+        looped = (f"every fit, because {self._reason}",)
+        return Plan(", ".join(sorted(devices)) or "cpu", False, *sizes, (), looped)
+
+    def refit(self, index: int) -> Any:
+        task = self.task
+        estimator = make_candidate(task.estimator, self.settings[index], task.device)
+        _fit(estimator, task.X, task.y, task.fit_params)
+        return estimator
+
+    def _fits(self) -> Iterator[_Fit]:
+        jobs = (
+            (self.task, params, index, split, self.options)
+            for split in self._splits
+            for index, params in enumerate(self.settings)
+        )
+        n_jobs = self.options.n_jobs or joblib.parallel.get_active_backend()[1]
+        if n_jobs is None:
+            n_jobs = count_threads(None)
+            yield from self._fits_until_workers_pay(jobs, n_jobs)
+        parallel = Parallel(n_jobs=n_jobs, pre_dispatch=self.options.pre_dispatch or "all")
+        first = next(jobs, None)
+        if first is not None:
+            yield from parallel(delayed(_fit_and_score)(*job) for job in chain([first], jobs))
+
+    def _fits_until_workers_pay(self, jobs: Iterator[Any], n_cores: int) -> Iterator[_Fit]:
+        """Fit here while what is left is short, or the estimator uses the cores or a GPU itself."""
+        start, cpu_start = perf_counter(), process_time()
+        for n_done, job in enumerate(jobs, start=1):
+            fit = _fit_and_score(*job)
+            yield fit
+            elapsed = perf_counter() - start
+            is_long = elapsed / n_done * (self._n_fits - n_done) > _SECONDS_WORTH_WORKERS
+            has_idle_cores = process_time() - cpu_start < 0.6 * n_cores * elapsed
+            if (
+                elapsed > _SECONDS_TO_JUDGE
+                and is_long
+                and has_idle_cores
+                and fit.devices <= {"cpu"}
+            ):
+                return
+
+
+def _fit(estimator: Any, X: Any, y: Any, params: Mapping[str, Any]) -> None:
+    estimator.fit(*((X,) if y is None else (X, y)), **params)
+
+
+def _fit_and_score(
+    task: Task, params: Mapping[str, Any], index: int, split: Split, options: Options
+) -> _Fit:
+    estimator = make_candidate(task.estimator, params, task.device)
+    fit = _Fit(index, split.number, estimator=estimator if options.return_estimator else None)
+    start = perf_counter()
+    train = task.rows(estimator, split.train, split.train)
+    try:
+        _fit(estimator, train.X, train.y, task.params_for(task.fit_params, split.train))
+    except Exception as error:
+        fit.fit_error = tolerate(error, options.error_score)
+    fit.columns["fit_time"] = perf_counter() - start
+    if fit.fit_error:
+        return fit
+    fit.devices = {part.device_ for part in learners_in(estimator) if hasattr(part, "device_")}
+    for part, index_ in options.parts(split).items():
+        start = perf_counter()
+        rows = train if part == "train" else task.rows(estimator, index_, split.train)
+        scores, errors = score_model(task, task.scorers, estimator, rows, options.error_score)
+        fit.columns |= {f"{part}_{name}": score for name, score in scores.items()}
+        fit.columns.setdefault("score_time", perf_counter() - start)
+        fit.score_errors += errors
+    return fit

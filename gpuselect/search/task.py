@@ -1,0 +1,131 @@
+"""What the user asked to evaluate: an estimator, data, a splitter, scorers and their metadata."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from sklearn import get_config
+from sklearn.base import is_classifier
+from sklearn.model_selection import check_cv
+from sklearn.utils import _safe_indexing, get_tags, indexable
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
+
+from gpuselect.backend.inputs import adopt, on_host
+from gpuselect.backend.placement import choose_device, to_host
+from gpuselect.backend.types import HostArray
+from gpuselect.resampling.splits import Split, check_splits
+from gpuselect.search.scorers import Scorer, weigh
+
+
+class Rows(NamedTuple):
+    """Part of the data, in the user's own containers."""
+
+    X: Any
+    y: Any
+    index: HostArray
+
+
+@dataclass
+class Task:
+    estimator: Any
+    X: Any
+    y: Any
+    cv: Any
+    fit_params: dict[str, Any]
+    split_params: dict[str, Any]
+    scorers: list[Scorer]
+    device: str
+
+    @cached_property
+    def n_rows(self) -> int:
+        return _length(self.X)
+
+    @cached_property
+    def host_X(self) -> Any:
+        """For scikit-learn's scorers and estimators, which cannot read GPU arrays."""
+        return to_host(self.X)
+
+    @cached_property
+    def expected_splits(self) -> int:
+        if isinstance(self.cv, Iterator):
+            return 5  # unknown until it is used up
+        return int(self.cv.get_n_splits(self.X, self.y, **self.split_params))
+
+    def splits(self) -> Iterator[Split]:
+        is_splitter = not isinstance(self.cv, Iterator)
+        pairs = self.cv.split(self.X, self.y, **self.split_params) if is_splitter else self.cv
+        return check_splits(pairs, self.n_rows)
+
+    def on_host(self) -> "Task":
+        """Without the splitter, which a worker process does not need and may not be sent."""
+        return replace(self, X=self.host_X, cv=None, split_params={})
+
+    def rows(self, estimator: Any, index: HostArray, train: HostArray) -> Rows:
+        X = _safe_indexing(self.host_X, index)
+        if get_tags(estimator).input_tags.pairwise:
+            if getattr(self.X, "shape", ()) != (self.n_rows, self.n_rows):
+                raise ValueError("A precomputed kernel or distance matrix must be a square array.")
+            X = _safe_indexing(X, train, axis=1)
+        return Rows(X, None if self.y is None else _safe_indexing(self.y, index), index)
+
+    def params_for(self, params: Mapping[str, Any], index: HostArray) -> dict[str, Any]:
+        """Metadata with an entry for each row is cut down to `index`. The rest passes whole."""
+        return {
+            name: _safe_indexing(*indexable(value), index) if self._has_rows(value) else value
+            for name, value in params.items()
+        }
+
+    def _has_rows(self, value: Any) -> bool:
+        is_array = isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
+        return is_array and _length(value) == self.n_rows
+
+
+def _length(array: Any) -> int:
+    return int(array.shape[0]) if hasattr(array, "shape") else len(array)
+
+
+def make_task(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    cv: Any,
+    scorers: list[Scorer],
+    params: Mapping[str, Any],
+    *,
+    groups: Any,
+    device: str,
+    weigh_scores: bool,
+) -> Task:
+    """`weigh_scores` passes `sample_weight` to the scorers as well, when routing is off."""
+    X, y = indexable(adopt(X), on_host(y))
+    params = {name: on_host(value) for name, value in params.items()}
+    if not isinstance(cv, Iterator):  # check_cv would hold all of a generator's splits at once
+        cv = check_cv(cv, y, classifier=is_classifier(estimator))
+    if device != "auto":
+        choose_device(device, X)  # a device that is missing is an error, whatever the estimator
+    if get_config()["enable_metadata_routing"]:
+        if groups is not None:
+            raise ValueError("With metadata routing on, pass `groups` in `params`.")
+        return Task(estimator, X, y, cv, *_route(estimator, cv, scorers, params), device)
+    if weigh_scores and params.get("sample_weight") is not None:
+        scorers = [weigh(scorer, estimator, params["sample_weight"]) for scorer in scorers]
+    return Task(estimator, X, y, cv, params, {"groups": on_host(groups)}, scorers, device)
+
+
+def _route(
+    estimator: Any, cv: Any, scorers: list[Scorer], params: dict[str, Any]
+) -> tuple[dict[str, Any], dict[str, Any], list[Scorer]]:
+    def calls(method: str) -> MethodMapping:
+        return MethodMapping().add(caller="fit", callee=method)
+
+    router = MetadataRouter(owner="cross-validation")
+    router.add(estimator=estimator, method_mapping=calls("fit"))
+    router.add(splitter=None if isinstance(cv, Iterator) else cv, method_mapping=calls("split"))
+    for i, scorer in enumerate(scorers):
+        router.add(**{f"scorer{i}": scorer.call}, method_mapping=calls("score"))
+    routed = process_routing(router, "fit", **params)
+    scorers = [
+        s._replace(params=dict(routed[f"scorer{i}"]["score"])) for i, s in enumerate(scorers)
+    ]
+    return dict(routed["estimator"]["fit"]), dict(routed["splitter"]["split"]), scorers

@@ -1,0 +1,7 @@
+"""Tree kernels for the CPU: a tree to a thread, grown depth first."""
+
+from gpuselect.trees.cpu.binning import assign_bins
+from gpuselect.trees.cpu.growth import grow
+from gpuselect.trees.cpu.walk import add_shares, add_values, cut_ends, find_leaves
+
+__all__ = ["add_shares", "add_values", "assign_bins", "cut_ends", "find_leaves", "grow"]

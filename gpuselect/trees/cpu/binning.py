@@ -1,0 +1,31 @@
+"""Binning on the CPU."""
+
+from gpuselect.backend.cpu_jit import cpu_kernel
+from gpuselect.backend.device import Device
+from gpuselect.backend.types import Array, uint64
+from gpuselect.trees.binning import SortedColumns
+from gpuselect.trees.rules import MISSING_BIN, bin_of
+
+
+def assign_bins(
+    _device: Device, columns: SortedColumns, max_bins: int, bins: Array, edges: Array
+) -> None:
+    _assign_bins(columns, max_bins, bins, edges)
+
+
+@cpu_kernel
+def _assign_bins(columns: SortedColumns, max_bins: int, bins: Array, edges: Array) -> None:
+    for column in range(len(bins)):
+        n_values, n_distinct = columns.n_values[column], columns.n_distinct[column]
+        rank, bin_, first_edge = 0, -1, columns.first_edge[column]
+        for position in range(n_values):
+            if columns.is_new[column, position]:
+                previous, bin_ = bin_, bin_of(position, rank, n_values, n_distinct, max_bins)
+                rank += 1
+                edge = uint64(first_edge + bin_)
+                edges[edge, 1] = columns.values[column, position]
+                if bin_ != previous:
+                    edges[edge, 0] = columns.values[column, position]
+            bins[column, uint64(columns.rows[column, position])] = bin_
+        for position in range(n_values, bins.shape[1]):
+            bins[column, columns.rows[column, position]] = MISSING_BIN

@@ -1,0 +1,84 @@
+"""One feature of one node on the CPU: gather its bins, and sum its rows into cells."""
+
+from typing import NamedTuple
+
+from gpuselect.backend.types import Array, int64, uint16, uint64
+from gpuselect.trees.cpu.workspace import Node, Workspace
+from gpuselect.trees.planting import Bins
+from gpuselect.trees.rules import MISSING_BIN, cell_of, zoom_shift
+
+# Measured crossovers. None of them changes a result.
+_ROWS_WORTH_VECTORS = 32
+_ROWS_WORTH_COLUMNS = 2048
+_ROWS_THAT_FILL_CELLS = 256
+
+
+class Zoom(NamedTuple):
+    """How a node's bins map to cells. Missing values take the cell after `top`."""
+
+    lowest: int
+    shift: int
+    top: int
+    has_missing: bool
+
+
+def gather_bins(bins: Bins, work: Workspace, node: Node, feature: int, at: int) -> tuple[int, int]:
+    """Copy the node's bins to `work.column[at:]`, and return the lowest and the highest."""
+    n_rows, offset = node.stop - node.start, uint64(at - node.start)
+    lowest, highest = uint16(MISSING_BIN), uint16(0)
+    if n_rows < _ROWS_WORTH_VECTORS:
+        for i in range(uint64(node.start), uint64(node.stop)):
+            bin_ = bins.by_row[work.rows[i], uint64(feature)]
+            work.column[offset + i] = bin_
+            lowest, highest = min(lowest, bin_), max(highest, bin_)
+        return int64(lowest), int64(highest)
+    if n_rows < _ROWS_WORTH_COLUMNS:
+        for i in range(uint64(node.start), uint64(node.stop)):
+            work.column[offset + i] = bins.by_row[work.rows[i], uint64(feature)]
+    else:
+        for i in range(uint64(node.start), uint64(node.stop)):
+            work.column[offset + i] = bins.by_column[uint64(feature), work.rows[i]]
+    for i in range(uint64(at), uint64(at + n_rows)):
+        lowest, highest = min(lowest, work.column[i]), max(highest, work.column[i])
+    return int64(lowest), int64(highest)
+
+
+def zoom_on(column: Array, at: int, n_rows: int, lowest: int, highest: int, n_cells: int) -> Zoom:
+    has_missing = highest == MISSING_BIN
+    if has_missing:
+        above = uint16(0)
+        for i in range(uint64(at), uint64(at + n_rows)):
+            above = max(above, uint16(column[i] + uint16(1)))  # the missing bin wraps round to 0
+        highest = int64(above) - 1
+    shift = zoom_shift(highest - lowest, n_cells)
+    return Zoom(lowest, shift, cell_of(highest, lowest, shift), has_missing)
+
+
+def _cell(zoom: Zoom, bin_: int) -> int:
+    missing = zoom.has_missing & (bin_ == MISSING_BIN)
+    return zoom.top + 1 if missing else cell_of(int64(bin_), zoom.lowest, zoom.shift)
+
+
+def _add_row(work: Workspace, node: Node, by_class: bool, cell: int, i: int) -> None:
+    if by_class:
+        work.histogram[uint64(cell * node.total + work.amount[i])] += work.mass[i]
+    else:
+        work.histogram[uint64(2 * cell)] += work.mass[i]
+        work.histogram[uint64(2 * cell + 1)] += work.amount[i]
+
+
+def fill_histogram(work: Workspace, node: Node, by_class: bool, zoom: Zoom, at: int) -> None:
+    """Sum the rows, and mark the cells to scan: in a small node, only those that have rows."""
+    offset = uint64(at - node.start)
+    if node.stop - node.start < max(_ROWS_THAT_FILL_CELLS, zoom.top):
+        for i in range(uint64(node.start), uint64(node.stop)):
+            cell = _cell(zoom, work.column[offset + i])
+            _add_row(work, node, by_class, cell, i)
+            work.occupied[uint64(cell >> 6)] |= 1 << (cell & 63)
+        work.occupied[uint64((zoom.top + 1) >> 6)] &= ~(1 << ((zoom.top + 1) & 63))
+    else:
+        for i in range(uint64(node.start), uint64(node.stop)):
+            _add_row(work, node, by_class, _cell(zoom, work.column[offset + i]), i)
+        for word in range(zoom.top >> 6):
+            work.occupied[word] = -1
+        work.occupied[uint64(zoom.top >> 6)] = (2 << (zoom.top & 63)) - 1

@@ -1,0 +1,174 @@
+"""The best split of one node on the CPU.
+
+Ties go to the feature drawn first, then to the lowest cell, then to missing values on the right.
+A scan returns its best score and `2 * cell + missing_left`, or -1 if it did not beat `best`. It
+clears the histogram as it goes.
+"""
+
+from gpuselect.backend.cpu_jit import lowest_set_bit
+from gpuselect.backend.types import float64, uint64
+from gpuselect.trees.cpu.histogram import Zoom, fill_histogram, gather_bins, zoom_on
+from gpuselect.trees.cpu.workspace import Node, Workspace
+from gpuselect.trees.planting import Bins, Recipe
+from gpuselect.trees.rules import (
+    GINI,
+    NO_SPLIT,
+    VARIANCE,
+    class_term,
+    classes_score,
+    draw_feature,
+    last_bin_of,
+    leaves_are_allowed,
+    pack_cut,
+    return_features,
+    sums_score,
+    variance_score,
+    wants_feature,
+)
+
+
+def best_split(
+    bins: Bins, recipe: Recipe, work: Workspace, node: Node, key: int
+) -> tuple[float, int, int, int]:
+    """The score, feature and cut, and where in `work.column` that feature's bins are."""
+    n_features, n_rows = bins.by_column.shape
+    best, best_feature, best_cut = NO_SPLIT, 0, 0
+    slot, at, found_varying = 0, 0, False
+    while wants_feature(slot, recipe.max_features, n_features, found_varying):
+        feature = draw_feature(work.feature_order, key, slot)
+        slot += 1
+        lowest, highest = gather_bins(bins, work, node, feature, at)
+        if lowest == highest:
+            continue
+        found_varying = True
+        zoom = zoom_on(work.column, at, node.stop - node.start, lowest, highest, recipe.n_cells)
+        best, place = _try_feature(recipe, work, node, zoom, at, best)
+        cut = pack_cut(last_bin_of(place >> 1, lowest, zoom.shift), place & 1, zoom.has_missing)
+        best_feature = feature if place >= 0 else best_feature
+        best_cut = cut if place >= 0 else best_cut
+        at = n_rows - at if place >= 0 else at
+        if node.stop - node.start == 2:
+            break  # any other feature would part the same two rows, and tie
+    return_features(work.feature_order, slot)
+    return best, best_feature, best_cut, n_rows - at
+
+
+def _try_feature(
+    recipe: Recipe, work: Workspace, node: Node, zoom: Zoom, at: int, best: float
+) -> tuple[float, int]:
+    if recipe.criterion >= GINI:
+        fill_histogram(work, node, True, zoom, at)
+        return _scan_classes(recipe, work, node, zoom, best)
+    unlimited = (recipe.min_leaf_rows == 1) & (node.min_leaf_weight == 0)
+    if (recipe.criterion == VARIANCE) & unlimited & (not zoom.has_missing):
+        fill_histogram(work, node, False, Zoom(zoom.lowest, zoom.shift, zoom.top, False), at)
+        return _scan_plain(recipe, work, node, zoom, best)
+    fill_histogram(work, node, False, zoom, at)
+    return _scan_sums(recipe, work, node, zoom, best)
+
+
+def _take_word(work: Workspace, word: int) -> int:
+    bits: int = work.occupied[word]
+    work.occupied[word] = 0
+    return bits
+
+
+def _take_cell(work: Workspace, index: int) -> int:
+    content: int = work.histogram[uint64(index)]
+    work.histogram[uint64(index)] = 0
+    return content
+
+
+def _is_allowed(recipe: Recipe, node: Node, left_mass: int) -> bool:
+    return leaves_are_allowed(
+        left_mass, node.mass, recipe.count_bits, recipe.min_leaf_rows, node.min_leaf_weight
+    )
+
+
+def _scan_plain(
+    recipe: Recipe, work: Workspace, node: Node, zoom: Zoom, best: float
+) -> tuple[float, int]:
+    """`_scan_sums` for the default settings, where every cut below the top cell is allowed."""
+    place, left_mass, left_sum, weight = -1, 0, 0, node.mass >> recipe.count_bits
+    work.occupied[uint64(zoom.top >> 6)] ^= 1 << (zoom.top & 63)
+    for word in range((zoom.top >> 6) + 1):
+        bits = _take_word(work, word)
+        while bits:
+            index = 2 * (64 * word + lowest_set_bit(bits))
+            bits &= bits - 1
+            left_mass += _take_cell(work, index)
+            left_sum += _take_cell(work, index + 1)
+            score = variance_score(left_mass >> recipe.count_bits, left_sum, weight, node.total)
+            place = index if score > best else place
+            best = score if score > best else best
+    _take_cell(work, 2 * zoom.top)
+    _take_cell(work, 2 * zoom.top + 1)
+    return best, place
+
+
+def _scan_sums(
+    recipe: Recipe, work: Workspace, node: Node, zoom: Zoom, best: float
+) -> tuple[float, int]:
+    place, left_mass, left_sum, weight = -1, 0, 0, node.mass >> recipe.count_bits
+    missing_mass = _take_cell(work, 2 * zoom.top + 2)
+    missing_sum = _take_cell(work, 2 * zoom.top + 3)
+    for word in range((zoom.top >> 6) + 1):
+        bits = _take_word(work, word)
+        while bits:
+            index = 2 * (64 * word + lowest_set_bit(bits))
+            bits &= bits - 1
+            left_mass += _take_cell(work, index)
+            left_sum += _take_cell(work, index + 1)
+            for missing_left in range(1 + zoom.has_missing):
+                mass = left_mass + missing_left * missing_mass
+                if _is_allowed(recipe, node, mass):
+                    total = left_sum + missing_left * missing_sum
+                    left = mass >> recipe.count_bits
+                    score = sums_score(recipe.criterion, left, total, weight, node.total, work.logs)
+                    place = index + missing_left if score > best else place
+                    best = score if score > best else best
+    return best, place
+
+
+def _scan_classes(
+    recipe: Recipe, work: Workspace, node: Node, zoom: Zoom, best: float
+) -> tuple[float, int]:
+    place, left_mass, weight = -1, 0, node.mass >> recipe.count_bits
+    n_classes, missing_mass, missing = node.total, 0, (zoom.top + 1) * node.total
+    for k in range(n_classes):
+        work.left_weight[k] = 0
+        missing_mass += work.histogram[uint64(missing + k)]
+    for word in range((zoom.top >> 6) + 1):
+        bits = _take_word(work, word)
+        while bits:
+            cell = 64 * word + lowest_set_bit(bits)
+            bits &= bits - 1
+            for k in range(n_classes):
+                content = _take_cell(work, cell * n_classes + k)
+                work.left_weight[k] += content >> recipe.count_bits
+                left_mass += content
+            for missing_left in range(1 + zoom.has_missing):
+                mass = left_mass + missing_left * missing_mass
+                if _is_allowed(recipe, node, mass):
+                    left, right = _class_terms(recipe, work, n_classes, missing, missing_left)
+                    score = classes_score(
+                        recipe.criterion, mass >> recipe.count_bits, weight, left, right, work.logs
+                    )
+                    place = 2 * cell + missing_left if score > best else place
+                    best = score if score > best else best
+    for k in range(n_classes * zoom.has_missing):
+        _take_cell(work, missing + k)
+    return best, place
+
+
+def _class_terms(
+    recipe: Recipe, work: Workspace, n_classes: int, missing: int, missing_left: int
+) -> tuple[float, float]:
+    left, right = float64(0), float64(0)
+    for k in range(n_classes):
+        weight = work.left_weight[k]
+        if missing_left:
+            weight += work.histogram[uint64(missing + k)] >> recipe.count_bits
+        left += class_term(recipe.criterion, weight, work.logs)
+        right += class_term(recipe.criterion, work.class_weight[k] - weight, work.logs)
+    return left, right

@@ -1,0 +1,154 @@
+"""Trees and forests in a search: one forest for each split and `Growth` serves all its cuts."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cached_property
+from time import perf_counter
+from typing import Any, NamedTuple
+
+from gpuselect.backend.random import seed_of
+from gpuselect.backend.types import Array, HostArray
+from gpuselect.batches import Batch, Failure, Family
+from gpuselect.resampling.splits import Split
+from gpuselect.trees.averaging import View, average, average_out_of_bag
+from gpuselect.trees.forest import Forest
+from gpuselect.trees.growing import Stand, grow_forests, require_room
+from gpuselect.trees.planting import Cut
+from gpuselect.trees.settings import Growth, count_trees, cut_of, growth_of, loosest
+from gpuselect.trees.training import Fold, Training
+
+# Enough forests to keep the threads busy between two rounds of scoring.
+_CPU_WINDOW_BYTES_PER_THREAD = 2**26
+
+
+class _Job(NamedTuple):
+    split: Split
+    members: dict[tuple[int, Cut], list[int]]
+    """The candidates for each number of trees and cut."""
+    stands: list[Stand]
+    seconds: float
+
+
+@dataclass
+class ForestBatch(Batch):
+    training: Training
+    forest: Forest
+    views: list[View]
+
+    def respond(self, rows: HostArray, models: slice) -> Array:
+        fold, views = self.training.fold, self.views[models]
+        return average(fold.resources, self.forest, views, fold.data.X, rows, fold.n_classes)
+
+    def response_bytes(self) -> int:
+        return 4 * self.forest.n_nodes
+
+    def install(self, model: int, estimator: Any) -> None:
+        fold, (n_trees, cut) = self.training.fold, self.views[model]
+        forest = self.forest.trees(0, n_trees)
+        estimator._set_forest(forest if cut is None else forest.pruned(cut))
+        if getattr(estimator, "oob_score", False):
+            response = average_out_of_bag(
+                fold.resources,
+                estimator._forest,
+                fold.data.X,
+                fold.rows,
+                fold.n_classes,
+                self.training.sample_counts,
+            )
+            estimator._set_out_of_bag(fold.resources.device.to_host(response), fold.targets)
+
+
+class ForestFamily(Family):
+    def fit(self, splits: Iterable[Split], candidates: Sequence[Any]) -> Iterator[Batch | Failure]:
+        resources, groups = self.resources, self._groups(candidates)
+        n_trees = max(map(count_trees, candidates))
+        room = resources.batch_bytes(_CPU_WINDOW_BYTES_PER_THREAD) * resources.n_threads
+        window: list[_Job] = []
+        used = 0
+        for split in splits:
+            require_room(resources, len(split.train), self.data.X.shape[1], n_trees)
+            fold = Fold(resources, self.data, split.train)
+            for growth, indices in groups.items():
+                try:
+                    job = _plan(split, fold, growth, {i: candidates[i] for i in indices})
+                except ValueError as error:
+                    yield Failure(split.number, indices, error)
+                    continue
+                size = sum(stand.most_bytes for stand in job.stands) + _fold_bytes(job)
+                if window and used + size > room:
+                    yield from self._grow(window)
+                    window, used = [], 0
+                window.append(job)
+                used += size
+        yield from self._grow(window)
+
+    def sharing(self, candidates: Sequence[Any]) -> tuple[int, list[str]]:
+        groups = self._groups(candidates).values()
+        shared = ["the bins of each training set"] if len(candidates) > 1 else []
+        for name, how in _READ_OFF.items():
+            values = ({getattr(candidates[i], name, None) for i in group} for group in groups)
+            if any(len(distinct) > 1 for distinct in values):
+                shared.append(f"{name}: {how}")
+        return len(groups), shared
+
+    @cached_property
+    def _common_seed(self) -> int:
+        return seed_of(None)
+
+    def _groups(self, candidates: Sequence[Any]) -> dict[Growth, list[int]]:
+        groups: dict[Growth, list[int]] = {}
+        for index, candidate in enumerate(candidates):
+            state = candidate.random_state
+            # A generator is copied, as `clone` copies it, so that every fit sees the same one.
+            seed = self._common_seed if state is None else seed_of(deepcopy(state))
+            groups.setdefault(growth_of(candidate, seed, self.data.X.shape[1]), []).append(index)
+        return groups
+
+    def _grow(self, jobs: list[_Job]) -> Iterator[Batch]:
+        start = perf_counter()
+        forests = grow_forests(self.resources, [job.stands for job in jobs])
+        self.resources.device.synchronize()
+        node_seconds = (perf_counter() - start) / max(sum(f.n_nodes for f in forests), 1)
+        for job in jobs:
+            forest, (training, _, grown_cut) = forests.pop(0), job.stands[0]
+            views = [View(n, None if cut == grown_cut else cut) for n, cut in job.members]
+            seconds = job.seconds + node_seconds * forest.n_nodes
+            members, classes = list(job.members.values()), training.fold.classes
+            yield ForestBatch(job.split, members, classes, seconds, training, forest, views)
+
+
+_READ_OFF = {
+    "n_estimators": "the first trees of the largest forest",
+    "max_depth": "a cut of the deepest trees",
+    "min_samples_split": "a cut of the deepest trees",
+    "min_impurity_decrease": "a cut of the deepest trees",
+}
+
+
+def _plan(split: Split, fold: Fold, growth: Growth, candidates: dict[int, Any]) -> _Job:
+    """Each tree grows only as far as the candidates that use it need."""
+    start = perf_counter()
+    training = Training(fold, growth, next(iter(candidates.values())))
+    members: dict[tuple[int, Cut], list[int]] = {}
+    for index, candidate in candidates.items():
+        members.setdefault((count_trees(candidate), cut_of(candidate, len(fold.rows))), []).append(
+            index
+        )
+    stands: list[Stand] = []
+    for n_trees, cut in sorted(members, reverse=True):
+        if stands and loosest([cut, stands[0].cut]) == stands[0].cut:
+            continue
+        if stands:
+            cut = loosest([cut, stands[0].cut])
+            later = stands.pop(0)
+            if later.trees.stop > n_trees:
+                stands.insert(0, later._replace(trees=range(n_trees, later.trees.stop)))
+        stands.insert(0, Stand(training, range(n_trees), cut))
+    return _Job(split, members, stands, perf_counter() - start)
+
+
+def _fold_bytes(job: _Job) -> int:
+    bins = job.stands[0].training.bins
+    # Four bytes a value, as much again if a GPU joins the folds, and a fixed cost in objects.
+    return int(8 * bins.by_row.size + 8 * bins.edges.size + 48 * len(job.split.train) + 2**16)

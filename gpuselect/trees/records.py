@@ -1,0 +1,50 @@
+"""The tables that growth writes its nodes to, and the rules that fill them on both devices."""
+
+from typing import NamedTuple
+
+from gpuselect.backend.types import Array, float64, int32, int64
+from gpuselect.trees.rules import ANY_VALUE, MISSING_BIN, midpoint
+
+# Rows of `facts` (int32). A test is 2 * feature + 1 if missing values go left, or LEAF.
+TREE, DEPTH, N_ROWS, TEST, N_SHARES, N_FACTS = range(6)
+# Rows of `figures` (float64).
+THRESHOLD, VALUE, WEIGHT, GAIN, N_FIGURES = range(5)
+LEAF = -1
+
+
+class NodeRecords(NamedTuple):
+    """Nodes in the order of growth, which within one level of one tree is left to right."""
+
+    facts: Array
+    figures: Array
+    share_classes: Array
+    """With more than two classes: those in each node, node after node, and their shares of it."""
+    shares: Array
+
+
+def record_node(
+    facts: Array, figures: Array, node: int, tree: int, depth: int, n_rows: int, weight: float
+) -> None:
+    """Write a node as a leaf."""
+    facts[TREE, node] = int32(tree)
+    facts[DEPTH, node] = int32(depth)
+    facts[N_ROWS, node] = int32(n_rows)
+    facts[TEST, node] = LEAF
+    figures[THRESHOLD, node] = ANY_VALUE
+    figures[WEIGHT, node] = weight
+    figures[GAIN, node] = float64(0)
+
+
+def record_split(
+    facts: Array, figures: Array, node: int, test: int, threshold: float, gain: float
+) -> None:
+    facts[TEST, node] = int32(test)
+    figures[THRESHOLD, node] = threshold
+    figures[GAIN, node] = gain
+
+
+def threshold_between(edges: Array, first_edge: int, below: int, above: int) -> float:
+    """Midway between a node's highest bin on the left and its lowest on the right."""
+    if above == MISSING_BIN:
+        return ANY_VALUE
+    return midpoint(edges[first_edge + int64(below), 1], edges[first_edge + int64(above), 0])

@@ -1,0 +1,226 @@
+"""Everything that decides a tree, as plain functions that are compiled for both devices.
+
+Rows are summed as integers, so the order of additions cannot matter. The floating-point steps
+use only + - * /, which round alike everywhere once fused multiply-adds are off.
+"""
+
+from gpuselect.backend.random import draw_below, draw_key
+from gpuselect.backend.types import Array, float64, int64
+
+# Criteria below GINI see a node as a weight and a sum of targets. Two classes are the targets
+# 0 and 1, whose Gini impurity is twice their variance. The others see a weight for each class.
+VARIANCE, POISSON, BINARY_ENTROPY, GINI, ENTROPY = range(5)
+
+MISSING_BIN = 65535
+NO_SPLIT = float64(-1e308)
+ANY_VALUE = float64("inf")
+
+_ZERO, _HALF, _ONE, _TWO = float64(0), float64(0.5), float64(1), float64(2)
+_LOG_TWO, _ROOT_HALF = float64(0.6931471805599453), float64(0.7071067811865476)
+
+
+# Bins
+
+
+def bin_of(position: int, rank: int, n_values: int, n_distinct: int, max_bins: int) -> int:
+    """The bin of a column's `rank`-th distinct value, first seen at `position` in sorted order.
+
+    If the bins do not go round, the outermost values still get one each. The rest are spaced half
+    by rows and half by distinct values, so that one common value cannot swallow the others.
+    """
+    if n_distinct <= max_bins:
+        return rank
+    tail = max_bins >> 5
+    in_tails = min(rank, tail) + max(rank - (n_distinct - 1 - tail), int64(0))
+    progress = float64(position) / float64(n_values) + float64(rank) / float64(n_distinct)
+    return in_tails + int64(progress * _HALF * float64(max_bins - 2 * tail))
+
+
+def zoom_shift(span: int, n_cells: int) -> int:
+    """How many times to halve a node's `span` of bins so that it fits a histogram's cells."""
+    shift = int64(0)
+    for halving in range(4):
+        step = int64(8) >> halving
+        shift += step * int64(span > (n_cells - 1) << (shift + step - 1))
+    return shift
+
+
+def cell_of(bin_: int, lowest: int, shift: int) -> int:
+    """A bin's histogram cell. The lowest bin, often a common zero, has a cell to itself."""
+    return (bin_ - lowest + (int64(1) << shift) - 1) >> shift
+
+
+def last_bin_of(cell: int, lowest: int, shift: int) -> int:
+    return min(lowest + (cell << shift), int64(MISSING_BIN - 1))
+
+
+def pack_cut(last_left_bin: int, missing_left: int, saw_missing: bool) -> int:
+    return (last_left_bin << 2) | (int64(saw_missing) << 1) | missing_left
+
+
+def walks_right(value: float, threshold: float, test: int) -> bool:
+    """`goes_right` for a fitted tree and a raw value."""
+    return (value > threshold) | ((value != value) & (test & 1 == 0))
+
+
+def goes_right(bin_: int, cut: int) -> bool:
+    return (bin_ > cut >> 2) & ((bin_ != MISSING_BIN) | (cut & 1 == 0))
+
+
+def midpoint(below: float, above: float) -> float:
+    """A threshold with `below` at or under it and `above` over it."""
+    middle = below * _HALF + above * _HALF
+    return middle if middle < above else below
+
+
+def node_test(feature: int, cut: int, n_left: int, n_rows: int) -> int:
+    """A node that met no missing value will send them to its larger child."""
+    return 2 * feature + (cut & 1 if cut & 2 else int64(2 * n_left > n_rows))
+
+
+# Random draws
+
+
+def child_key(key: int, side: int) -> int:
+    """A node's key depends only on its path, so a shallow tree is a cut of a deep one."""
+    return draw_key(key, side)
+
+
+def draw_feature(order: Array, key: int, slot: int) -> int:
+    """A node's next feature: step `slot` of a Fisher-Yates shuffle of `order`."""
+    other = slot + int64(draw_below(key, slot + 2, int64(len(order)) - slot))
+    feature = order[other]
+    order[other] = order[slot]
+    order[slot] = feature
+    return int64(feature)
+
+
+def wants_feature(slot: int, max_features: int, n_features: int, found_varying: bool) -> bool:
+    """As in scikit-learn, a node looks past `max_features` until one feature is not constant."""
+    return (slot < max_features) | ((slot < n_features) & (not found_varying))
+
+
+def return_features(order: Array, n_drawn: int) -> None:
+    """Undo `n_drawn` steps of the shuffle. Only drawn slots and drawn features' homes changed."""
+    for slot in range(n_drawn):
+        if order[slot] >= n_drawn:
+            order[order[slot]] = order[slot]
+        order[slot] = slot
+
+
+# Statistics
+
+
+def row_mass(weight: int, count_bits: int) -> int:
+    """A row's weight, with a count of 1 in the low bits, so that one addition sums both."""
+    return (weight << count_bits) | 1
+
+
+def row_amount(criterion: int, weight: int, target: float, centre: float, scale: float) -> int:
+    """The row's class, or its part of the sum of targets in fixed point."""
+    if criterion >= GINI:
+        return int64(target)
+    return int64(float64(weight) * ((target - centre) * scale))
+
+
+def leaves_are_allowed(
+    left_mass: int, mass: int, count_bits: int, min_rows: int, min_weight: float
+) -> bool:
+    right_mass, count_mask = mass - left_mass, (int64(1) << count_bits) - 1
+    rows = min(left_mass & count_mask, right_mass & count_mask)
+    return (rows >= min_rows) & (float64(min(left_mass, right_mass) >> count_bits) >= min_weight)
+
+
+def node_mean(weight: int, total: int, centre: float, scale: float) -> float:
+    return centre + float64(total) / float64(weight) / scale
+
+
+# Stopping
+
+
+def may_split(n_rows: int, depth: int, min_rows: int, max_depth: int) -> bool:
+    return (n_rows >= min_rows) & (depth < max_depth)
+
+
+def gains_enough(gain: float, min_gain: float) -> bool:
+    return gain >= min_gain
+
+
+# Scores
+
+
+def logarithm(count: int) -> float:
+    """The natural logarithm of a positive integer. Devices' own logarithms round differently."""
+    exponent = int64(0)
+    for halving in range(6):
+        step = int64(32) >> halving
+        exponent += step * int64((count >> (exponent + step)) > 0)
+    mantissa = float64(count) / float64(int64(1) << exponent) * _ROOT_HALF
+    ratio = (mantissa - _ONE) / (mantissa + _ONE)
+    series = _ZERO
+    for term in range(10):
+        series = series * (ratio * ratio) + _ONE / float64(19 - 2 * term)
+    return (float64(exponent) + _HALF) * _LOG_TWO + _TWO * ratio * series
+
+
+def log_of(count: int, logs: Array) -> float:
+    """`logs` lists the logarithms of small counts, with 0 for a count of 0."""
+    return logs[count] if count < len(logs) else logarithm(count)
+
+
+def class_term(criterion: int, weight: int, logs: Array) -> float:
+    """One class's part in `classes_purity`. Terms are summed in the order of the classes."""
+    return float64(weight) * (float64(weight) if criterion == GINI else log_of(weight, logs))
+
+
+def classes_purity(criterion: int, weight: int, terms: float, logs: Array) -> float:
+    """Minus a node's weighted impurity, up to a part that no split changes."""
+    if criterion == GINI:
+        return terms / float64(weight)
+    return terms - class_term(criterion, weight, logs)
+
+
+def sums_purity(criterion: int, weight: int, total: int, logs: Array) -> float:
+    """As `classes_purity`, for Poisson deviance and for the entropy of two classes."""
+    if criterion == POISSON:
+        return float64(total) * (log_of(total, logs) - log_of(weight, logs))
+    terms = class_term(criterion, weight - total, logs) + class_term(criterion, total, logs)
+    return classes_purity(criterion, weight, terms, logs)
+
+
+def variance_score(left_weight: int, left_sum: int, weight: int, total: int) -> float:
+    """The fall in squared error, times `weight`. It stays accurate far from the target's centre."""
+    left, right = float64(left_weight), float64(weight - left_weight)
+    contrast = float64(left_sum) * right - float64(total - left_sum) * left
+    return contrast * contrast / (left * right)
+
+
+def sums_score(
+    criterion: int, left_weight: int, left_sum: int, weight: int, total: int, logs: Array
+) -> float:
+    """Ranks the splits of one node: larger is better."""
+    if criterion == VARIANCE:
+        return variance_score(left_weight, left_sum, weight, total)
+    if (criterion == POISSON) & ((left_sum == 0) | (left_sum == total)):
+        return NO_SPLIT  # a leaf that predicts 0 has infinite deviance
+    left = sums_purity(criterion, left_weight, left_sum, logs)
+    return left + sums_purity(criterion, weight - left_weight, total - left_sum, logs)
+
+
+def classes_score(
+    criterion: int, left_weight: int, weight: int, left: float, right: float, logs: Array
+) -> float:
+    """As `sums_score`, from the summed `class_term`s of the `left` and `right` sides."""
+    purity = classes_purity(criterion, left_weight, left, logs)
+    return purity + classes_purity(criterion, weight - left_weight, right, logs)
+
+
+def gain_of(
+    criterion: int, score: float, weight: int, total: int, terms: float, logs: Array
+) -> float:
+    """The fall in weighted impurity that a split's `score` stands for."""
+    if criterion == VARIANCE:
+        return score / float64(weight)
+    if criterion >= GINI:
+        return max(score - classes_purity(criterion, weight, terms, logs), _ZERO)
+    return max(score - sums_purity(criterion, weight, total, logs), _ZERO)
