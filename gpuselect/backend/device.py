@@ -49,7 +49,7 @@ class Device:
 
     def triangular_factor(self, matrix: Array) -> Array:
         """R of a QR factorisation. The array API has no way to skip Q, which doubles the cost."""
-        return self.xp.linalg.qr(matrix, mode="r")
+        return np.linalg.qr(matrix, mode="r")
 
     def free_memory(self) -> int:
         return free_host_memory()

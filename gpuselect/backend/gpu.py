@@ -35,6 +35,9 @@ class Gpu(Device):
         host: HostArray = array.get()
         return host
 
+    def triangular_factor(self, matrix: Array) -> Array:
+        return self._cupy.linalg.qr(matrix, mode="r")
+
     def free_memory(self) -> int:
         with self.activate():
             return int(self.handle.mem_info[0] + self._cupy.get_default_memory_pool().free_bytes())

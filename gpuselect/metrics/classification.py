@@ -4,6 +4,7 @@ import warnings
 from functools import partial
 from typing import Any
 
+import array_api_extra as xpx
 import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
@@ -67,8 +68,8 @@ def _neg_log_loss(outcome: Outcome) -> Array:
 
 def _neg_brier_score(outcome: Outcome) -> Array:
     xp, truth = outcome.xp, outcome.truth
-    is_true = truth.device_y[:, None] == truth.device.arange(truth.n_classes)
-    squares = xp.sum((outcome.response - xp.astype(is_true, xp.float64)) ** 2, axis=2)
+    certain = xpx.one_hot(truth.device_y, truth.n_classes, dtype=xp.float64, xp=xp)
+    squares = xp.sum((outcome.response - certain) ** 2, axis=2)
     return -truth.mean(squares) / (2 if truth.n_classes == 2 else 1)
 
 

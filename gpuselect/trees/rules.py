@@ -50,12 +50,10 @@ def cell_of(bin_: int, lowest: int, shift: int) -> int:
     return (bin_ - lowest + (int64(1) << shift) - 1) >> shift
 
 
-def last_bin_of(cell: int, lowest: int, shift: int) -> int:
-    return min(lowest + (cell << shift), int64(MISSING_BIN - 1))
-
-
-def pack_cut(last_left_bin: int, missing_left: int, saw_missing: bool) -> int:
-    return (last_left_bin << 2) | (int64(saw_missing) << 1) | missing_left
+def cut_at(place: int, lowest: int, shift: int, saw_missing: bool) -> int:
+    """From a place, `2 * cell + missing_left`, to a cut: the last bin on the left, and two flags."""
+    last_left_bin = min(lowest + ((place >> 1) << shift), int64(MISSING_BIN - 1))
+    return (last_left_bin << 2) | (int64(saw_missing) << 1) | (place & 1)
 
 
 def walks_right(value: float, threshold: float, test: int) -> bool:
@@ -75,7 +73,7 @@ def midpoint(below: float, above: float) -> float:
 
 def node_test(feature: int, cut: int, n_left: int, n_rows: int) -> int:
     """A node that met no missing value will send them to its larger child."""
-    return 2 * feature + (cut & 1 if cut & 2 else int64(2 * n_left > n_rows))
+    return 2 * feature + (cut & 1 if cut & 2 != 0 else int64(2 * n_left > n_rows))
 
 
 # Random draws

@@ -16,10 +16,9 @@ from gpuselect.trees.rules import (
     VARIANCE,
     class_term,
     classes_score,
+    cut_at,
     draw_feature,
-    last_bin_of,
     leaves_are_allowed,
-    pack_cut,
     return_features,
     sums_score,
     variance_score,
@@ -43,7 +42,7 @@ def best_split(
         found_varying = True
         zoom = zoom_on(work.column, at, node.stop - node.start, lowest, highest, recipe.n_cells)
         best, place = _try_feature(recipe, work, node, zoom, at, best)
-        cut = pack_cut(last_bin_of(place >> 1, lowest, zoom.shift), place & 1, zoom.has_missing)
+        cut = cut_at(place, lowest, zoom.shift, zoom.has_missing)
         best_feature = feature if place >= 0 else best_feature
         best_cut = cut if place >= 0 else best_cut
         at = n_rows - at if place >= 0 else at

@@ -1,0 +1,119 @@
+"""A GPU for machines without one.
+
+Arrays are array-api-strict's, on a device that is not its default, so array code fails if it leaves
+the standard or touches the host. Kernels are the GPU's own source, run by Python with a greenlet
+for each thread. Threads take turns in random order from barrier to barrier, and fresh memory holds
+rubbish, so a missing barrier or a read of unwritten memory changes the result.
+"""
+
+import sys
+from functools import cache
+from operator import add
+from types import SimpleNamespace
+
+import array_api_strict
+import numpy as np
+from greenlet import getcurrent, greenlet
+
+from gpuselect.backend.cuda_jit import widen
+from gpuselect.backend.device import Device
+from gpuselect.backend.linking import link
+
+_order = np.random.default_rng(0)
+
+
+def _atomic(combine):
+    def update(array, index, value):
+        before = array[index]
+        array[index] = combine(before, value)
+        return before
+
+    return update
+
+
+def _shared_memory(dtype, size):
+    caller = sys._getframe(1)
+    place = caller.f_code, caller.f_lineno
+    if place not in jit.shared:
+        jit.shared[place] = np.full(size, 0x5A, dtype)
+    return jit.shared[place]
+
+
+def _barrier():
+    getcurrent().parent.switch(sys._getframe(1).f_lineno)
+
+
+jit = SimpleNamespace(
+    syncthreads=_barrier,
+    shared_memory=_shared_memory,
+    atomic_add=_atomic(add),
+    atomic_min=_atomic(min),
+    atomic_max=_atomic(max),
+)
+
+
+@cache
+def _linked(function):
+    return link(function, _linked, jit=jit)
+
+
+def _run_block(kernel, n_threads, arguments):
+    jit.shared = {}
+
+    def run():
+        with np.errstate(over="ignore"):  # integers wrap round, as they do on a GPU
+            kernel(*arguments)
+
+    threads = [(SimpleNamespace(x=i), greenlet(run)) for i in range(n_threads)]
+    while threads:
+        barriers = set()
+        for i in _order.permutation(len(threads)).tolist():
+            jit.threadIdx, thread = threads[i]
+            barriers.add(thread.switch())
+        assert len(barriers) == 1, f"threads of one block wait at different lines: {barriers}"
+        threads = [] if barriers == {None} else threads
+
+
+def _is_scalar(argument):
+    return isinstance(argument, np.generic)
+
+
+class EmulatedGpu(Device):
+    name = "cuda:0"
+    is_gpu = True
+    xp = array_api_strict
+    handle = array_api_strict.Device("device1")
+
+    def __init__(self):
+        self.launches = []
+        """Each launch's kernel and its arguments, as NumPy."""
+
+    def holds(self, array):
+        return getattr(array, "device", None) == self.handle
+
+    def to_host(self, array):
+        assert self.holds(array)
+        return array._array.copy()
+
+    def empty(self, shape, dtype):
+        return self.full(shape, dtype == self.xp.bool or 0x5A, dtype)
+
+    def triangular_factor(self, matrix):
+        return self.xp.linalg.qr(matrix).R
+
+    def launch(self, kernel, n_blocks, n_threads, *arguments):
+        assert n_blocks > 0
+        arguments = list(map(widen, arguments))
+        assert all(_is_scalar(a) or self.holds(a) for a in arguments), "a host array was passed"
+        arguments = [a if _is_scalar(a) else a._array for a in arguments]
+        self.launches.append((kernel, arguments))
+        jit.blockDim = SimpleNamespace(x=n_threads)
+        for block in _order.permutation(n_blocks).tolist():
+            jit.blockIdx = SimpleNamespace(x=block)
+            _run_block(_linked(kernel), n_threads, arguments)
+
+    def install(self, monkeypatch):
+        from gpuselect.backend import gpu
+
+        monkeypatch.setattr(gpu, "open_gpu", lambda index: self)
+        monkeypatch.setattr(gpu, "gpu_holding", lambda array: self if self.holds(array) else None)
