@@ -10,7 +10,7 @@ from gpuselect.backend.types import Array, HostArray
 from gpuselect.trees.forest import Forest, Shares
 from gpuselect.trees.planting import Cut
 
-_CPU_CHUNK_BYTES = 2**23
+_CPU_CHUNK_BYTES = 2**24
 
 
 class View(NamedTuple):

@@ -5,8 +5,9 @@ from typing import NamedTuple
 from gpuselect.backend.types import Array, float64, int32, int64
 from gpuselect.trees.rules import ANY_VALUE, MISSING_BIN, midpoint
 
-# Rows of `facts` (int32). A test is 2 * feature + 1 if missing values go left, or LEAF.
-TREE, DEPTH, N_ROWS, TEST, N_SHARES, N_FACTS = range(6)
+# Rows of `facts` (int32). A test is 2 * feature + 1 if missing values go left, or LEAF. BELOW and
+# ABOVE are the node's bins next to its cut.
+TREE, DEPTH, N_ROWS, TEST, BELOW, ABOVE, N_SHARES, N_FACTS = range(8)
 # Rows of `figures` (float64).
 THRESHOLD, VALUE, WEIGHT, GAIN, N_FIGURES = range(5)
 LEAF = -1
@@ -36,15 +37,19 @@ def record_node(
 
 
 def record_split(
-    facts: Array, figures: Array, node: int, test: int, threshold: float, gain: float
+    facts: Array, figures: Array, node: int, test: int, below: int, above: int, gain: float
 ) -> None:
     facts[TEST, node] = int32(test)
-    figures[THRESHOLD, node] = threshold
+    facts[BELOW, node] = int32(below)
+    facts[ABOVE, node] = int32(above)
     figures[GAIN, node] = gain
 
 
-def threshold_between(edges: Array, first_edge: int, below: int, above: int) -> float:
-    """Midway between a node's highest bin on the left and its lowest on the right."""
-    if above == MISSING_BIN:
-        return ANY_VALUE
-    return midpoint(edges[first_edge + int64(below), 1], edges[first_edge + int64(above), 0])
+def record_threshold(
+    facts: Array, figures: Array, node: int, edges: Array, first_edge: Array
+) -> None:
+    """Midway between the values on either side of a split, unless only missing ones go right."""
+    if facts[TEST, node] != LEAF and facts[ABOVE, node] != MISSING_BIN:
+        first = first_edge[facts[TEST, node] >> 1]
+        below, above = first + int64(facts[BELOW, node]), first + int64(facts[ABOVE, node])
+        figures[THRESHOLD, node] = midpoint(edges[below, 1], edges[above, 0])

@@ -62,7 +62,8 @@ def walks_right(value: float, threshold: float, test: int) -> bool:
 
 
 def goes_right(bin_: int, cut: int) -> bool:
-    return (bin_ > cut >> 2) & ((bin_ != MISSING_BIN) | (cut & 1 == 0))
+    missing_left = cut & 1  # adding it wraps the missing bin round to 0
+    return (bin_ + missing_left) & MISSING_BIN > (cut >> 2) + missing_left
 
 
 def midpoint(below: float, above: float) -> float:

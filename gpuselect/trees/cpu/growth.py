@@ -18,7 +18,7 @@ from gpuselect.trees.records import (
     NodeRecords,
     record_node,
     record_split,
-    threshold_between,
+    record_threshold,
 )
 from gpuselect.trees.rules import (
     GINI,
@@ -80,6 +80,10 @@ def _grow_trees(planting: Planting, work: Workspace, out: NodeRecords) -> tuple[
                         work.pending, n_pending, first, middle, below, child_key(key, 0)
                     )
             index += 1
+    for grown in range(index):  # in a loop of their own, the cache misses overlap
+        record_threshold(
+            out.facts, out.figures, grown, planting.bins.edges, planting.bins.first_edge
+        )
     return index, n_shares
 
 
@@ -187,9 +191,8 @@ def _split(
     if not gains_enough(gain, recipe.min_gain):
         return 0, 0
     n_left, below, above = _survey_cut(work.column, at, n_rows, cut)
-    threshold = threshold_between(bins.edges, bins.first_edge[feature], below, above)
     test = node_test(feature, cut, n_left, n_rows)
-    record_split(out.facts, out.figures, index, test, threshold, gain)
+    record_split(out.facts, out.figures, index, test, below, above, gain)
     half = len(bins.by_row)
     first = node.start + half if node.start < half else node.start - half
     _partition(work, node, at, cut, first, first + n_left)
@@ -206,13 +209,13 @@ def _gain(recipe: Recipe, work: Workspace, node: Node, score: float) -> float:
 
 def _survey_cut(column: Array, at: int, n_rows: int, cut: int) -> tuple[int, int, int]:
     """The number of rows that go left, and the bins next to the cut on either side."""
-    n_right, below, above, last_left = 0, uint16(0), uint16(MISSING_BIN), uint16(cut >> 2)
+    n_right, first_right = 0, (cut >> 2) + 1
+    least, most = uint16(MISSING_BIN), uint16(0)
     for i in range(uint64(at), uint64(at + n_rows)):
-        bin_ = column[i]
-        n_right += goes_right(int64(bin_), cut)
-        below = max(below, bin_ if bin_ <= last_left else uint16(0))
-        above = min(above, bin_ if bin_ > last_left else uint16(MISSING_BIN))
-    return n_rows - n_right, int64(below), int64(above)
+        n_right += goes_right(int64(column[i]), cut)
+        distance = uint16(column[i] - first_right)  # bins on the left wrap round to the top
+        least, most = min(least, distance), max(most, distance)
+    return n_rows - n_right, (most + first_right) & MISSING_BIN, least + first_right
 
 
 def _partition(work: Workspace, node: Node, at: int, cut: int, left: int, right: int) -> None:

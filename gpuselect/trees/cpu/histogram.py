@@ -9,7 +9,7 @@ from gpuselect.trees.rules import MISSING_BIN, cell_of, zoom_shift
 
 # Measured crossovers. None of them changes a result.
 _ROWS_WORTH_VECTORS = 32
-_ROWS_WORTH_COLUMNS = 2048
+_ROWS_WORTH_COLUMNS = 4096
 _ROWS_THAT_FILL_CELLS = 256
 
 

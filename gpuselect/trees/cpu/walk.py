@@ -1,23 +1,35 @@
 """Walks down fitted trees on the CPU."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from gpuselect.backend.cpu_jit import cpu_kernel
 from gpuselect.backend.device import Device
-from gpuselect.backend.types import Array, float64, uint64
+from gpuselect.backend.types import Array, float64, int64, uint64
 from gpuselect.trees.forest import Forest, Shares
 from gpuselect.trees.links import child_offset, end_of, feature_of, survives
 from gpuselect.trees.planting import Cut
 from gpuselect.trees.rules import walks_right
 
 _ROWS_IN_FLIGHT = 256
-_STEPS_BETWEEN_CHECKS = 2
+_STEPS_BETWEEN_CHECKS = 3
+_NODES_IN_A_CACHE_LINE = 8
+
+
+class _Walk(NamedTuple):
+    link: Array
+    threshold: Array
+    X: Array
+    rows: Array
+    """The rows that are on their way down, and the node that each has reached."""
+    nodes: Array
 
 
 def find_leaves(_device: Device, forest: Forest, X: Array, leaves: Array) -> None:
-    X, walking = np.ascontiguousarray(X), np.empty(_ROWS_IN_FLIGHT, np.uint32)
-    has_missing = bool(np.isnan(X.min()))
-    _find_leaves(forest.roots, forest.link, forest.threshold, X, has_missing, walking, leaves)
+    X = np.ascontiguousarray(X)
+    walk = _Walk(forest.link, forest.threshold, X, *np.empty((2, _ROWS_IN_FLIGHT), np.uint32))
+    _find_leaves(walk, forest.roots, bool(np.isnan(X.min())), leaves)
 
 
 def cut_ends(_device: Device, forest: Forest, cut: Cut, ends: Array) -> None:
@@ -33,54 +45,49 @@ def add_shares(_device: Device, shares: Shares, leaves: Array, ends: Array, sums
 
 
 @cpu_kernel
-def _find_leaves(
-    roots: Array,
-    link: Array,
-    threshold: Array,
-    X: Array,
-    has_missing: bool,
-    walking: Array,
-    leaves: Array,
-) -> None:
+def _find_leaves(walk: _Walk, roots: Array, has_missing: bool, leaves: Array) -> None:
     """Many rows go down a tree together, so that none waits for memory or for a branch."""
     for tree in range(len(leaves)):
-        nodes = leaves[tree]
-        for first in range(0, len(X), len(walking)):
-            n_walking = min(len(walking), len(X) - first)
+        _preload(walk, roots[tree], roots[tree + 1] if tree + 1 < len(roots) else len(walk.link))
+        for first in range(0, len(walk.X), _ROWS_IN_FLIGHT):
+            n_walking = min(_ROWS_IN_FLIGHT, len(walk.X) - first)
             for i in range(n_walking):
-                walking[i] = first + i
-                nodes[uint64(first + i)] = roots[tree]
+                walk.rows[i], walk.nodes[i] = first + i, roots[tree]
             while n_walking:
                 if has_missing:
-                    n_walking = _advance(link, threshold, X, True, walking, n_walking, nodes)
+                    n_walking = _advance(walk, True, n_walking, leaves[tree])
                 else:
-                    n_walking = _advance(link, threshold, X, False, walking, n_walking, nodes)
+                    n_walking = _advance(walk, False, n_walking, leaves[tree])
 
 
-def _advance(
-    link: Array,
-    threshold: Array,
-    X: Array,
-    has_missing: bool,
-    walking: Array,
-    n_walking: int,
-    nodes: Array,
-) -> int:
-    """Move the rows down, and drop those that are at a leaf. Returns how many are left."""
+def _preload(walk: _Walk, start: int, stop: int) -> None:
+    """Read a tree into the cache in order, which is far faster than missing its lines at random."""
+    if 32 * len(walk.X) > stop - start:
+        touched = 0
+        for node in range(uint64(start), uint64(stop), uint64(_NODES_IN_A_CACHE_LINE)):
+            touched += walk.link[node] + (walk.threshold[node] > 0)
+        walk.nodes[0] = touched  # so that the compiler keeps the reads
+
+
+def _step(walk: _Walk, has_missing: bool, i: int) -> int:
+    node = walk.nodes[i]
+    link = walk.link[node]
+    value = float64(walk.X[walk.rows[i], uint64(feature_of(link))])
+    right = walks_right(value, walk.threshold[node], link if has_missing else 1)
+    return int64(node + child_offset(link) + right)
+
+
+def _advance(walk: _Walk, has_missing: bool, n_walking: int, leaves: Array) -> int:
+    """Move the rows down, and drop those that have stopped. Returns how many are left."""
+    for _ in range(_STEPS_BETWEEN_CHECKS - 1):
+        for i in range(n_walking):
+            walk.nodes[i] = _step(walk, has_missing, i)
     n_left = 0
     for i in range(n_walking):
-        row = walking[i]
-        node, offset = uint64(nodes[row]), 0
-        for _ in range(_STEPS_BETWEEN_CHECKS):
-            value, offset = (
-                float64(X[row, uint64(feature_of(link[node]))]),
-                child_offset(link[node]),
-            )
-            right = walks_right(value, threshold[node], link[node] if has_missing else 1)
-            node += uint64(offset + right)
-        nodes[row] = node
-        walking[uint64(n_left)] = row
-        n_left += offset != 0
+        row, before, node = walk.rows[i], walk.nodes[i], _step(walk, has_missing, i)
+        leaves[row] = node
+        walk.rows[uint64(n_left)], walk.nodes[uint64(n_left)] = row, node
+        n_left += node != before
     return n_left
 
 

@@ -6,7 +6,7 @@ from gpuselect.trees import records
 from gpuselect.trees.cuda import tables as t
 from gpuselect.trees.cuda.scoring import is_better, note_split, term_of
 from gpuselect.trees.cuda.tables import setting
-from gpuselect.trees.records import record_node, record_split, threshold_between
+from gpuselect.trees.records import record_node, record_split, record_threshold
 from gpuselect.trees.rules import (
     NO_SPLIT,
     child_key,
@@ -157,11 +157,12 @@ def record_splits(
         return
     index = parents[number]
     node, feature, cut = nodes[index], splits[index, 0, t.FEATURE], splits[index, 0, t.CUT]
-    first = first_edge[setting(recipes[node[t.TREE]], t.FOLD), feature]
-    threshold = threshold_between(edges, first, below[index], above[index])
     n_left = child_starts[2 * number + 1] - child_starts[2 * number]
     test = node_test(feature, cut, n_left, node[t.STOP] - node[t.START])
-    record_split(facts, figures, index, test, threshold, gains[index])
+    record_split(facts, figures, index, test, below[index], above[index], gains[index])
+    record_threshold(
+        facts, figures, index, edges, first_edge[setting(recipes[node[t.TREE]], t.FOLD)]
+    )
     for side in range(2):
         child_keys[2 * number + side] = child_key(node[t.KEY], side)
 
