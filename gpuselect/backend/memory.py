@@ -2,16 +2,25 @@
 
 import os
 import re
+from functools import lru_cache
 from pathlib import Path
+from time import monotonic
 
 import psutil
 
 _UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
+_SECONDS_BETWEEN_READINGS = 0.05
 _CGROUP = Path("/sys/fs/cgroup")
 
 
 def free_host_memory() -> int:
-    """Bytes that this process can still take. psutil sees past a container's limit to the host."""
+    """Bytes that this process can still take. Asking costs more than a small prediction does."""
+    return _free_host_memory(int(monotonic() / _SECONDS_BETWEEN_READINGS))
+
+
+@lru_cache(maxsize=1)
+def _free_host_memory(_moment: int) -> int:
+    # psutil sees past a container's limit to the whole host.
     free = int(psutil.virtual_memory().available)
     try:
         limit = int((_CGROUP / "memory.max").read_text())

@@ -141,7 +141,7 @@ class RidgeFamily(Family):
 
     def _moments(self, overlap: SplitGroup, most_pieces: int) -> tuple[Moments, Moments]:
         """Of the splits' training rows and test rows."""
-        is_plain_fit = len(overlap.splits[0].test) == 0
+        is_plain_fit = overlap.splits[0].is_plain_fit
         if not is_plain_fit or self._all_rows is None:
             device = self.resources.device
             pieces, block = block_moments(self._table, overlap.blocks(), most_pieces)

@@ -22,6 +22,8 @@ class SplitGroup(NamedTuple):
     test_counts: HostArray
 
     def blocks(self) -> list[HostArray]:
+        if self.train_counts.shape[1] == 1:
+            return [np.arange(len(self.block_of_row))]
         order = np.argsort(self.block_of_row, kind="stable")
         return np.split(order, np.cumsum(np.bincount(self.block_of_row))[:-1])
 
@@ -47,6 +49,8 @@ def group_splits(splits: Iterable[Split], n_rows: int, most_splits: int) -> Iter
 
 
 def _with_split(group: SplitGroup, split: Split) -> SplitGroup:
+    if split.is_plain_fit:
+        return SplitGroup([split], group.block_of_row, np.ones((1, 1), int), np.zeros((1, 1), int))
     n_rows = len(group.block_of_row)
     train, test = (np.bincount(rows, minlength=n_rows) for rows in (split.train, split.test))
     shape = train.max() + 1, test.max() + 1, group.train_counts.shape[1]

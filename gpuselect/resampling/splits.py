@@ -14,6 +14,11 @@ class Split(NamedTuple):
     train: HostArray
     test: HostArray
 
+    @property
+    def is_plain_fit(self) -> bool:
+        """Only `all_rows` has no test rows, and it is always the only split."""
+        return len(self.test) == 0
+
 
 def all_rows(n_rows: int) -> Split:
     """The split that a plain `fit` trains on."""

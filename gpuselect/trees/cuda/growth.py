@@ -147,15 +147,24 @@ def _choose(device: Device, shared: t.Shared, level: _Level, depth: int) -> tupl
         orders = _feature_orders(
             device, shared, min(small.shape[0], 2 * threads * _BLOCKS_IN_FLIGHT), threads
         )
-        kernel, n_blocks = small_nodes.search_small_nodes, orders.shape[0] // threads
-        device.launch(kernel, n_blocks, threads, *inputs, small, orders, splits, scores)
+        n_blocks = orders.shape[0] // threads
+        device.launch(
+            small_nodes.search_small_nodes,
+            n_blocks,
+            threads,
+            *inputs,
+            small,
+            orders,
+            splits,
+            scores,
+        )
     if large.shape[0]:
         orders = _feature_orders(
             device, shared, min(large.shape[0] * n_lanes, 8 * _BLOCKS_IN_FLIGHT), 1
         )
-        kernel, n_blocks = large_nodes.search_large_nodes, orders.shape[0]
+        n_blocks = orders.shape[0]
         device.launch(
-            kernel,
+            large_nodes.search_large_nodes,
             n_blocks,
             blocks.THREADS,
             *inputs,

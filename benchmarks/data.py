@@ -1,0 +1,70 @@
+"""Generated data, and readers for the public tables that a benchmark is pointed at."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.datasets import make_classification
+
+
+def two_classes(n_rows, n_test=0):
+    """T(n): 28 float32 features, 14 informative, 8 clusters a class and 10% label noise."""
+    X, y = make_classification(
+        n_rows + n_test, 28, n_informative=14, n_clusters_per_class=8, flip_y=0.1, random_state=0
+    )
+    X = X.astype(np.float32)
+    return X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:]
+
+
+def real_targets(n_rows, n_test):
+    """T(n) with a continuous target, so that full trees have a leaf for each row."""
+    X, y, _, _ = two_classes(n_rows + n_test)
+    y = y + 0.05 * X[:, 0] * X[:, 1] + np.random.default_rng(0).normal(0, 0.3, len(y))
+    return X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:]
+
+
+def linear(n_rows, n_features):
+    """L(n, d): correlated Gaussian columns, a fifth of them in the true model, with noise."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n_rows, n_features))
+    X[:, 1:] += 0.5 * X[:, :-1]
+    coef = rng.standard_normal(n_features) * (np.arange(n_features) % 5 == 0)
+    return X, X @ coef + 3 * rng.standard_normal(n_rows)
+
+
+# File, target, whether it holds classes, and columns to leave out.
+TABLES = {
+    "adult": ("adult_train.csv.gz", "income", True, []),
+    "ames": ("ames.tsv.gz", "SalePrice", False, ["Order", "PID"]),
+    "california": ("california_housing.csv.gz", "medianHouseValue", False, []),
+    "glass": ("glass.csv", "Type", True, []),
+    "ionosphere": ("ionosphere.csv", "class", True, []),
+    "letter": ("letter.csv.gz", "lettr", True, []),
+    "longley": ("longley.csv", "y", False, []),
+    "magic04": ("magic04.csv.gz", "class", True, []),
+    "penguins": ("penguins.csv", "species", True, []),
+    "pima": ("pima.csv", "diabetes", True, []),
+    "prostate": ("prostate.csv", "lpsa", False, ["id", "train"]),
+    "sonar": ("sonar.csv", "class", True, []),
+    "spambase": ("spambase.csv.gz", "spam", True, []),
+    "titanic": (
+        "titanic3.csv",
+        "survived",
+        True,
+        ["boat", "body", "name", "ticket", "cabin", "home.dest"],
+    ),
+    "vehicle": ("vehicle.csv", "Class", True, []),
+    "vowel": ("vowel.csv", "y", True, ["row.names", "is_train"]),
+    "watermelon": ("watermelon3.csv", "好瓜", True, ["编号"]),
+    "wine": ("winequality-white.csv", "quality", False, []),
+}
+
+
+def read_table(folder, name):
+    """Features with text one-hot encoded and missing values kept, and the target."""
+    file, target, _, dropped = TABLES[name]
+    separator = {"ames": "\t", "wine": ";"}.get(name, ",")
+    frame = pd.read_csv(Path(folder) / file, sep=separator, skipinitialspace=True)
+    frame = frame.drop(columns=dropped).dropna(subset=target)
+    y = frame.pop(target).to_numpy()
+    return pd.get_dummies(frame).to_numpy(np.float64), y

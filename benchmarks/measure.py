@@ -1,0 +1,79 @@
+"""Time and peak memory of one side of a comparison."""
+
+import statistics
+import threading
+import time
+from collections.abc import Callable
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import psutil
+
+
+class Work(NamedTuple):
+    run: Callable
+    score: Callable
+    """Of what `run` returned."""
+    scale: float = 1.0
+    """How many times `run` fits into the whole job, for a peer that is too slow to run whole."""
+
+
+class Measurement(NamedTuple):
+    seconds: float
+    peak_bytes: int
+    score: float
+    scale: float
+
+
+def host_memory():
+    return psutil.Process().memory_info().rss
+
+
+def gpu_memory():
+    import cupy
+
+    free, total = cupy.cuda.Device().mem_info
+    return total - free
+
+
+def wait_for_gpu():
+    import cupy
+
+    cupy.cuda.Device().synchronize()
+
+
+@contextmanager
+def watch_peak(read):
+    """Yields a list that ends up holding the highest reading, less the first."""
+    start, readings, done = read(), [], threading.Event()
+
+    def watch():
+        while not done.wait(0.005):
+            readings.append(read())
+
+    watcher, peak = threading.Thread(target=watch), []
+    watcher.start()
+    try:
+        yield peak
+    finally:
+        done.set()
+        watcher.join()
+        peak.append(max([read(), *readings]) - start)
+
+
+def time_once(run, wait=lambda: None):
+    start = time.perf_counter()
+    result = run()
+    wait()
+    return time.perf_counter() - start, result
+
+
+def measure(work, on_gpu, repeats):
+    """The first run warms up and gives the peak, which includes loading compiled code."""
+    wait = wait_for_gpu if on_gpu else lambda: None
+    with watch_peak(gpu_memory if on_gpu else host_memory) as peak:
+        _, result = time_once(work.run, wait)
+    score = float(work.score(result))
+    del result
+    seconds = statistics.median(time_once(work.run, wait)[0] for _ in range(repeats))
+    return Measurement(seconds * work.scale, peak[0], score, work.scale)

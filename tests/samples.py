@@ -1,0 +1,77 @@
+"""Seeded data and parameters for property tests, and comparisons of fitted trees."""
+
+from dataclasses import asdict
+
+import numpy as np
+
+import gpuselect as gs
+
+
+def column(values, dtype=np.float64):
+    return np.asarray(values, dtype).reshape(-1, 1)
+
+
+def pick(rng, *choices):
+    return choices[rng.integers(len(choices))]
+
+
+def awkward_features(rng, n_rows, n_features):
+    """Continuous, tied, constant, repeated and partly missing columns."""
+    X = rng.normal(size=(n_rows, n_features))
+    for j in range(1, n_features):
+        kind = rng.integers(6)
+        X[:, j] = [X[:, j], X[:, j].round(), X[:, j] > 1, 3.0, X[:, 0], X[:, j] * 1e6][kind]
+    if rng.random() < 0.5:
+        X[rng.random(X.shape) < 0.15] = np.nan
+    return X.astype(pick(rng, np.float32, np.float64))
+
+
+def tree_problem(rng, n_rows, n_features=4):
+    """A classifier or a regressor with random settings, and data and weights for it."""
+    X = awkward_features(rng, n_rows, n_features)
+    signal = np.nan_to_num(X[:, 0].astype(float)) + rng.normal(size=n_rows)
+    n_classes = pick(rng, 0, 0, 2, 2, 3, 6)
+    params = {
+        "max_features": pick(rng, None, "sqrt", 1),
+        "min_samples_leaf": pick(rng, 1, 1, 3, 0.04),
+        "min_weight_fraction_leaf": pick(rng, 0.0, 0.0, 0.03),
+        "max_bins": pick(rng, "auto", "auto", 8, 1000),
+        "random_state": int(rng.integers(1000)),
+    }
+    if n_classes:
+        y = np.argsort(np.argsort(signal)) * n_classes // n_rows * 3 - 2
+        params["criterion"] = pick(rng, "gini", "entropy")
+        params["class_weight"] = pick(rng, None, None, "balanced")
+    else:
+        params["criterion"] = pick(rng, "squared_error", "squared_error", "poisson")
+        y = np.maximum(signal + 1, 0) if params["criterion"] == "poisson" else signal
+    kind = "Classifier" if n_classes else "Regressor"
+    if rng.random() < 0.3:
+        estimator = getattr(gs, f"DecisionTree{kind}")(**params)
+    else:
+        if n_classes and rng.random() < 0.3:
+            params["class_weight"] = "balanced_subsample"
+        sampling = pick(rng, {}, {}, {"bootstrap": False}, {"max_samples": 0.7})
+        estimator = getattr(gs, f"RandomForest{kind}")(3, **params, **sampling)
+    weights = pick(rng, None, rng.integers(0, 4, n_rows), rng.lognormal(size=n_rows))
+    return estimator, X, y, weights
+
+
+def linear_problem(rng, n_rows, n_features, n_targets=None):
+    X = rng.normal(size=(n_rows, n_features)) + rng.normal(size=(n_rows, 1)) + 2
+    shape = () if n_targets is None else (n_targets,)
+    return X, X @ rng.normal(size=(n_features, *shape)) + rng.normal(size=(n_rows, *shape))
+
+
+def fit_rows(estimator, X, y, weights, rows):
+    return estimator.fit(X[rows], y[rows], None if weights is None else weights[rows])
+
+
+def trees_of(model):
+    return [tree.tree_ for tree in getattr(model, "estimators_", [model])]
+
+
+def assert_same_trees(one, other):
+    for a, b in zip(trees_of(one), trees_of(other), strict=True):
+        np.testing.assert_equal(asdict(a), asdict(b))
+    np.testing.assert_array_equal(one.feature_importances_, other.feature_importances_)

@@ -1,0 +1,75 @@
+"""scikit-learn's own checks and tools accept the estimators."""
+
+import inspect
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn import ensemble, linear_model, model_selection, tree
+from sklearn.datasets import load_diabetes
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import gpuselect as gs
+
+ESTIMATORS = [
+    gs.DecisionTreeClassifier(),
+    gs.DecisionTreeRegressor(),
+    gs.RandomForestClassifier(10),
+    gs.RandomForestRegressor(10),
+    gs.Ridge(),
+    gs.LinearRegression(),
+]
+
+
+def expected_failures(estimator):
+    if hasattr(estimator, "bootstrap"):
+        return {
+            "check_sample_weight_equivalence_on_dense_data": (
+                "Repeating rows and weighting them draw different bootstrap samples, as in scikit-learn."
+            )
+        }
+    if isinstance(estimator, gs.Ridge):
+        return {
+            "check_non_transformer_estimators_n_iter": (
+                "The solver is direct, so n_iter_ is None, as it is for scikit-learn's direct solvers."
+            )
+        }
+    return {}
+
+
+@pytest.mark.filterwarnings("default")
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
+def test_estimator_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+def test_parameters_and_defaults_are_scikit_learns(estimator):
+    name = type(estimator).__name__
+    theirs = next(getattr(m, name) for m in (tree, ensemble, linear_model) if hasattr(m, name))
+    ours, theirs = (inspect.signature(kind).parameters for kind in (type(estimator), theirs))
+    assert ours.keys() - theirs.keys() <= {"device", "max_bins", "categorical_features"}
+    for parameter in theirs.values():
+        assert (ours[parameter.name].default, ours[parameter.name].kind) == (
+            parameter.default,
+            parameter.kind,
+        )
+
+
+@pytest.mark.parametrize(
+    ("estimator", "grid"),
+    [
+        (gs.Ridge(), {"alpha": [1, 1000]}),
+        (gs.RandomForestRegressor(10, random_state=0), {"max_depth": [1, 4]}),
+    ],
+)
+def test_inside_scikit_learns_pipeline_and_search_on_workers(estimator, grid):
+    X, y = load_diabetes(return_X_y=True)
+    pipeline = make_pipeline(StandardScaler(), estimator)
+    grid = {f"{pipeline.steps[-1][0]}__{name}": values for name, values in grid.items()}
+    theirs = model_selection.GridSearchCV(pipeline, grid, n_jobs=2).fit(X, y)
+    assert theirs.best_score_ > 0.35
+    assert np.ptp(theirs.cv_results_["mean_test_score"]) > 0.02
+    assert_allclose(gs.GridSearchCV(pipeline, grid).fit(X, y).predict(X), theirs.predict(X))
