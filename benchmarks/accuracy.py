@@ -33,17 +33,15 @@ def main():
     parser.add_argument("--seeds", type=int, default=5)
     args = parser.parse_args()
     warnings.filterwarnings("ignore", "The least populated class")
-    print(
-        f"{'table':<12}{'gpuselect':>10}{'scikit-learn':>14}{'difference':>12}{'noise':>8}{'speed':>8}"
-    )
+    print("table        gpuselect  scikit-learn  difference   noise   speed")
     for name in args.tables or TABLES:
         job = *read_table(args.folder, name), TABLES[name][2], args.seeds
         ours, our_time = scores_and_seconds(gpuselect, gpuselect.cross_val_score, *job)
         theirs, their_time = scores_and_seconds(ensemble, model_selection.cross_val_score, *job)
         noise = np.sqrt((ours.var(ddof=1) + theirs.var(ddof=1)) / args.seeds)
         print(
-            f"{name:<12}{ours.mean():10.4f}{theirs.mean():14.4f}{ours.mean() - theirs.mean():+12.4f}"
-            f"{noise:8.4f}{their_time / our_time:7.1f}x",
+            f"{name:<12}{ours.mean():10.4f}{theirs.mean():14.4f}"
+            f"{ours.mean() - theirs.mean():+12.4f}{noise:8.4f}{their_time / our_time:7.1f}x",
             flush=True,
         )
 

@@ -10,7 +10,6 @@ import numpy as np
 import gpuselect
 from benchmarks import data
 from benchmarks.measure import time_once
-from gpuselect.backend import gpu
 from gpuselect.backend.resources import open_resources
 from gpuselect.learner import read_dataset
 from gpuselect.linear.moments import block_moments
@@ -75,7 +74,3 @@ def profile(device, n_rows=1_000_000, n_trees=100, n_features=256):
     print(
         f"the pass of moments reaches {2 * n_rows * n_features**2 / spent / rate:.0%} of that rate"
     )
-
-
-if __name__ == "__main__":
-    profile(gpu.open_gpu(None))

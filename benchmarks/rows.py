@@ -139,12 +139,16 @@ def _gpu_sides(job, xgboost_target, cuml_target, **params):
 
 def _gpu_forest_grid(make, place):
     module, grid = make.args[0], dict(FOREST_GRID)
+    if module == "gpuselect":
+        return _forest_grid(200_000, gpuselect.GridSearchCV, make, grid, place)
     if module == "xgboost":
         grid["max_depth"] = [8, 12, 16, XGBOOST_FULL_DEPTH]
         grid["colsample_bynode"] = [(n + 0.5) / 28 for n in grid.pop("max_features")]
-    search = gpuselect.GridSearchCV if module == "gpuselect" else model_selection.GridSearchCV
-    # scikit-learn's scorers cannot read the CuPy predictions that CuPy input would bring.
-    return _forest_grid(200_000, search, make, grid, place if module == "gpuselect" else _host)
+    # One fold of the five, and from the host: scikit-learn's scorers cannot read CuPy predictions.
+    X, y, _, _ = data.two_classes(200_000)
+    cv = [next(model_selection.StratifiedKFold().split(X, y))]
+    search = model_selection.GridSearchCV(make(), grid, cv=cv, refit=False)
+    return Work(partial(search.fit, X, y), lambda found: found.best_score_, scale=5)
 
 
 def gpu_rows():

@@ -53,12 +53,12 @@ def print_row(device, row, source, repeats):
         ours = ours or result
 
 
-def main():
+def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", help="all of them by default")
     parser.add_argument("--device", choices=ROWS, default="cpu")
     parser.add_argument("--repeats", type=int, default=3)
-    args = parser.parse_args()
+    args = parser.parse_args(arguments)
     known = ROWS[args.device]()
     for row in set(args.rows) - set(known):
         parser.error(f"{row} is not one of {', '.join(known)}")

@@ -11,10 +11,19 @@ from gpuselect.backend.errors import DeviceError
 from gpuselect.backend.memory import format_bytes
 from gpuselect.backend.resources import open_resources
 
-_PACKAGES = (
-    "gpuselect numpy scipy scikit-learn numba joblib array-api-compat array-api-extra "
-    "cupy cupy-cuda12x cupy-cuda13x"
-).split()
+_PACKAGES = [
+    "gpuselect",
+    "numpy",
+    "scipy",
+    "scikit-learn",
+    "numba",
+    "joblib",
+    "array-api-compat",
+    "array-api-extra",
+    "cupy",
+    "cupy-cuda12x",
+    "cupy-cuda13x",
+]
 
 
 def show_config() -> None:

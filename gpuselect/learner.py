@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from gpuselect.backend import inputs
 from gpuselect.backend.device import CPU, Device
 from gpuselect.backend.parameters import Domain, check_domains, refuse_unsupported
-from gpuselect.backend.placement import choose_device, device_of, move, requested_device
+from gpuselect.backend.placement import bytes_of, choose_device, device_of, move, requested_device
 from gpuselect.backend.resources import Resources, open_resources
 from gpuselect.backend.threads import count_threads
 from gpuselect.backend.types import Array, HostArray
@@ -135,7 +135,7 @@ def open_family(
     device = choose_device(learner.device, data.X, seconds)
     with open_resources(device, n_jobs) as resources:
         if device is not device_of(data.X):
-            resources.require(data.X.nbytes, "A copy of X", "Use the device that holds it.")
+            resources.require(bytes_of(data.X), "A copy of X", "Use the device that holds it.")
         yield learner._family(replace(data, X=move(data.X, device)), resources)
 
 

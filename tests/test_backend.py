@@ -42,8 +42,8 @@ def test_auto_keeps_gpu_data_there_and_moves_only_long_jobs(emulated_gpu):
 @pytest.mark.parametrize("estimator", [gs.Ridge, gs.DecisionTreeRegressor])
 def test_an_explicit_device_moves_the_data_and_predictions_come_back(gpu_backend, estimator):
     on_gpu, on_cpu = (
-        estimator(device="cuda").fit(X, Y),
-        estimator(device="cpu").fit(gpu_backend.put(X), Y),
+        estimator(device="cuda", random_state=0).fit(X, Y),
+        estimator(device="cpu", random_state=0).fit(gpu_backend.put(X), Y),
     )
     assert (on_gpu.device_, on_cpu.device_) == (gpu_backend.device.name, "cpu")
     assert isinstance(on_gpu.predict(X), np.ndarray)
@@ -61,9 +61,8 @@ def test_the_environment_overrides_only_auto(emulated_gpu, monkeypatch):
 
 
 def cupy_with(count_devices):
-    return SimpleNamespace(
-        cuda=SimpleNamespace(runtime=SimpleNamespace(getDeviceCount=count_devices))
-    )
+    runtime = SimpleNamespace(getDeviceCount=count_devices)
+    return SimpleNamespace(ndarray=(), cuda=SimpleNamespace(runtime=runtime))
 
 
 def test_without_a_driver_auto_is_the_cpu_and_cuda_says_why(monkeypatch):
@@ -71,7 +70,6 @@ def test_without_a_driver_auto_is_the_cpu_and_cuda_says_why(monkeypatch):
         raise RuntimeError("driver is missing")
 
     monkeypatch.setitem(sys.modules, "cupy", cupy_with(no_driver))
-    monkeypatch.setattr("gpuselect.backend.gpu.is_cupy_array", lambda _: False)
     assert choose_device("auto", X, cpu_seconds=60) is CPU
     with pytest.raises(gs.DeviceError, match="driver is missing"):
         choose_device("cuda", X)

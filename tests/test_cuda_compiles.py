@@ -1,7 +1,9 @@
 """Every GPU kernel compiles, with the types that real jobs launch it with. It needs no GPU."""
 
 import ast
+import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -38,30 +40,38 @@ def test_the_compiled_jobs_launch_every_kernel(launches):
 
 
 @pytest.mark.filterwarnings("ignore:CUDA path could not be detected")
-def test_every_kernel_compiles_without_fused_multiply_adds(launches, monkeypatch):
+def test_every_kernel_compiles_to_unfused_float64_arithmetic(launches, monkeypatch):
     compiler = pytest.importorskip("cupy.cuda.compiler", reason="needs the nvrtc extra")
     from cupyx.jit._cuda_types import CArray, Scalar
 
-    built = []
+    class Compiled(Exception):
+        pass
 
     class Unloaded:
-        """Takes the place of the step that needs a driver, after CuPy has added its headers."""
+        """Stops at the one step that needs a driver."""
 
-        def __init__(self, source, options, *_, **__):
-            cubin, _ = compiler.compile_using_nvrtc(source, options, arch="90")
-            built.append((cubin, options))
+        def load(self, binary):
+            raise Compiled(binary)
 
-        def get_function(self, name):
-            assert name.encode() in built[-1][0]
+        def _set_mapping(self, _):
+            pass
 
     def type_of(value):
         if isinstance(value, np.generic):
             return Scalar(value.dtype)
         return CArray(value.dtype, value.ndim, value.flags.c_contiguous, True)
 
-    monkeypatch.setattr(compiler, "_compile_module_with_cache", Unloaded)
-    signatures = {(kernel, tuple(map(type_of, arguments))) for kernel, arguments in launches}
-    for kernel, signature in signatures:
-        cuda_jit.compile_kernel.__wrapped__(kernel, signature, 0)
-    assert len(built) == len(signatures)
-    assert all("--fmad=false" in options for _, options in built)
+    monkeypatch.setenv("CUPY_CACHE_IN_MEMORY", "1")
+    monkeypatch.setattr(compiler, "_get_arch", lambda: "90")
+    monkeypatch.setattr(compiler, "function", SimpleNamespace(Module=Unloaded))
+    # A real architecture runs the assembler, which also checks the size of shared memory.
+    target = "-arch=sm_90", "ptx"
+    monkeypatch.setattr(compiler, "_get_arch_for_options_for_nvrtc", lambda _: target)
+    for kernel, signature in {(k, tuple(map(type_of, arguments))) for k, arguments in launches}:
+        with pytest.raises(Compiled) as compiled:
+            cuda_jit.compile_kernel.__wrapped__(kernel, signature, 0)
+        (ptx,) = compiled.value.args
+        assert f".entry {kernel.__name__}(".encode() in ptx
+        # The assembler may fuse any operation that has no explicit rounding, such as "mul.rn.f64".
+        assert not re.search(rb"fma\.|(add|sub|mul)\.f64", ptx), kernel.__name__
+        assert not re.search(rb"(add|sub|mul|div)\S*\.f32", ptx), kernel.__name__

@@ -47,7 +47,7 @@ def test_other_containers_give_numpys_result(estimator, convert, result_type):
     "labels", [[True, False], ["b", "a"], [2.0, -1.0], np.array([9, 3], np.uint8)]
 )
 @pytest.mark.parametrize(
-    "container", [np.asarray, list, pd.Series, lambda y: pd.Series(y, dtype="category")]
+    "container", [np.asarray, list, pd.Series, lambda y: pd.Series(y, dtype="category"), pd.array]
 )
 def test_labels_come_back_as_given(labels, container):
     y, x = np.tile(labels, 3), np.arange(6)[:, None]

@@ -27,13 +27,13 @@ def expected_failures(estimator):
     if hasattr(estimator, "bootstrap"):
         return {
             "check_sample_weight_equivalence_on_dense_data": (
-                "Repeating rows and weighting them draw different bootstrap samples, as in scikit-learn."
+                "Repeated and weighted rows draw different bootstrap samples, as in scikit-learn."
             )
         }
     if isinstance(estimator, gs.Ridge):
         return {
             "check_non_transformer_estimators_n_iter": (
-                "The solver is direct, so n_iter_ is None, as it is for scikit-learn's direct solvers."
+                "The solver is direct, so n_iter_ is None, as for scikit-learn's direct solvers."
             )
         }
     return {}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, wraps
 from pathlib import Path
 from types import FunctionType
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 import numba
 import numpy as np
@@ -20,6 +20,7 @@ R = TypeVar("R")
 # Kernels allocate nothing, so they do without Numba's runtime, whose atomic reference counts
 # would otherwise be updated for each array passed to a helper.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_HELPER_OPTIONS: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
 _linking = threading.Lock()
 
 
@@ -46,7 +47,7 @@ def _compile_kernel(function: Any) -> Any:
 @cache
 def _compile_helper(function: Any) -> Any:
     linked = link(function, _compile_helper)
-    return numba.njit(linked, forceinline=True, no_cpython_wrapper=True, **_OPTIONS)
+    return numba.njit(linked, **_HELPER_OPTIONS)
 
 
 def source_digest(function: Any) -> str:
@@ -73,5 +74,5 @@ def _lowest_set_bit(_context: Any, word: Any) -> Any:
     return numba.int64(word), emit
 
 
-lowest_set_bit: Callable[[int], int] = intrinsic(_lowest_set_bit)
+lowest_set_bit = cast("Callable[[int], int]", intrinsic(_lowest_set_bit))
 """The index of the lowest set bit of a 64-bit word that is not zero."""

@@ -1,11 +1,10 @@
 """An NVIDIA GPU, through CuPy. CuPy is imported only when a GPU is wanted."""
 
+import sys
 from contextlib import AbstractContextManager
 from functools import cache
 from importlib import import_module
 from typing import Any
-
-from array_api_compat import is_cupy_array
 
 from gpuselect.backend import cuda_jit
 from gpuselect.backend.device import Device
@@ -56,7 +55,8 @@ class Gpu(Device):
 
 
 def gpu_holding(array: Any) -> Device | None:
-    return open_gpu(array.device.id) if is_cupy_array(array) else None
+    cupy = sys.modules.get("cupy")  # if it was never imported, this is not its array
+    return open_gpu(array.device.id) if cupy and isinstance(array, cupy.ndarray) else None
 
 
 def open_gpu(index: int | None) -> Device:

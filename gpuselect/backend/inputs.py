@@ -82,6 +82,8 @@ def _read_gpu_features(X: Array, allow_nan: bool) -> Array:
 def read_targets(y: Any, *, numeric: bool, several: bool) -> HostArray:
     """`y` on the host: one column, or as many as it has if `several`."""
     dtype = np.float64 if numeric else None
+    if not numeric and hasattr(y, "to_numpy"):
+        y = y.to_numpy()  # check_array would turn pandas' nullable types into floats
     y = check_array(on_host(y), ensure_2d=False, dtype=dtype, input_name="y")
     if not several and y.ndim == 2 and y.shape[1] > 1:
         raise NotSupportedError(

@@ -30,6 +30,10 @@ def to_host(array: Any) -> Any:
     return array if holder is None else holder.to_host(array)
 
 
+def bytes_of(X: Array) -> int:
+    return int(X.size * device_of(X).xp.finfo(X.dtype).bits // 8)
+
+
 def move(array: Array, device: Device) -> Array:
     return array if device_of(array) is device else device.put(to_host(array))
 
@@ -58,6 +62,6 @@ def choose_device(name: str, X: Array, cpu_seconds: float = 0.0) -> Device:
     if cpu_seconds > _SECONDS_WORTH_A_GPU:
         with suppress(DeviceError):
             device = gpu.open_gpu(None)
-            if 8 * X.nbytes < device.free_memory():  # room for the data and the work on it
+            if 8 * bytes_of(X) < device.free_memory():  # room for the data and the work on it
                 return device
     return CPU

@@ -16,6 +16,7 @@ R = TypeVar("R")
 
 _count_cores: Callable[[], int] = cache(joblib.cpu_count)
 _libraries: Callable[[], Any] = cache(ThreadpoolController)
+_limiting_blas = threading.Lock()
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -38,27 +39,11 @@ def map_on_threads(function: Callable[[T], R], items: Sequence[T], n_threads: in
         return list(pool.map(function, items))
 
 
-class _SerialBlas:
-    """BLAS has one thread count for the process, so the last caller to leave restores it."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._callers = 0
-        self._limit = ExitStack()
-
-    @contextmanager
-    def __call__(self) -> Iterator[None]:
-        with self._lock:
-            if not self._callers:
-                self._limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
-            self._callers += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._callers -= 1
-                if not self._callers:
-                    self._limit.close()
-
-
-serial_blas = _SerialBlas()
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """BLAS has one thread count for the process, so one caller at a time lowers and restores it."""
+    with ExitStack() as stack:
+        if _limiting_blas.acquire(blocking=False):
+            stack.callback(_limiting_blas.release)
+            stack.enter_context(_libraries().limit(limits=1, user_api="blas"))
+        yield

@@ -1,4 +1,4 @@
-"""Ridge and least squares in a search: one pass for a group of splits, every penalty read off it."""
+"""Ridge and least squares in a search: one pass serves many splits and every penalty."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -83,7 +83,7 @@ class RidgeFamily(Family):
 
         n_features = self._table.n_features
         for is_tall, run in groupby(usable_splits(), lambda split: len(split.train) > n_features):
-            yield from self._fit_tall(run, groups) if is_tall else self._fit_wide(run, groups)
+            yield from (self._fit_tall if is_tall else self._fit_wide)(run, groups)
         yield from failures
 
     def sharing(self, candidates: Sequence[Any]) -> tuple[int, list[str]]:

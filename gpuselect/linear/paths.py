@@ -100,7 +100,6 @@ def _path_from_rows(table: Table, problem: Problem, rows: Array, n_rows: int, me
     coef, spectrum = solve_rows(
         table.resources.device, rows[:, :n_features], rows[:, n_features:], problem.alphas, cutoff
     )
-    spectrum = spectrum._replace(singular_values=spectrum.singular_values[:n_features])
     return _path(table, coef, mean, lambda: spectrum)
 
 

@@ -4,6 +4,7 @@ Normal equations square the condition number. `solve_normal` therefore says whic
 to trust, and `solve_rows` works from the rows for the others.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -45,7 +46,8 @@ def solve_normal(
         index = device.put(sets[chunk])
         solved, trusted[sets[chunk], penalties[chunk]] = _solve_equilibrated(
             device,
-            *(device.xp.take(array, index, axis=0) for array in (gram, moment)),
+            device.xp.take(gram, index, axis=0),
+            device.xp.take(moment, index, axis=0),
             alphas[penalties[chunk]],
             max_condition,
         )
@@ -59,6 +61,11 @@ def solve_normal(
     return solutions, trusted
 
 
+@lru_cache(maxsize=8)
+def _probes(size: int) -> HostArray:
+    return np.random.default_rng(0).standard_normal((size, 3))
+
+
 def _solve_by_eigenvectors(
     device: Device, gram: Array, moment: Array, alphas: HostArray, max_condition: float
 ) -> tuple[Array, HostArray]:
@@ -67,6 +74,10 @@ def _solve_by_eigenvectors(
     values, vectors = xp.linalg.eigh(gram)
     shifted = values[:, None, :] + device.put(alphas)[:, None]  # (sets, alphas, unknowns)
     trusted = shifted[:, :, -1] < 0.1 * max_condition * shifted[:, :, 0]
+    # CuPy does not report a factorisation that failed, so try it on a vector.
+    probe = device.put(_probes(size)[:, :1])
+    error = gram @ (vectors @ probe) - vectors @ (values[:, :, None] * probe)
+    trusted &= xp.max(xp.abs(error), axis=1) <= 1e-13 * size * values[:, -1:]
     shifted = xp.where(trusted[:, :, None], shifted, 1.0)
     rotated = (xp.matrix_transpose(moment) @ vectors)[:, None, :, :] / shifted[:, :, None, :]
     solutions = xp.reshape(rotated, (n_sets, -1, size)) @ xp.matrix_transpose(vectors)
@@ -76,7 +87,7 @@ def _solve_by_eigenvectors(
 def _solve_equilibrated(
     device: Device, gram: Array, moment: Array, alphas: HostArray, max_condition: float
 ) -> tuple[Array, HostArray]:
-    """A factorisation for each system, scaled to a unit diagonal so that no column's scale counts."""
+    """A factorisation for each system, with a unit diagonal so that no column's scale counts."""
     xp, (n_systems, size, n_targets) = device.xp, moment.shape
     diagonal = xp.linalg.diagonal(gram) + device.put(alphas)[:, None]
     scale = (1 / xp.sqrt(xp.where(diagonal > 0, diagonal, 1.0)))[:, :, None]
@@ -84,7 +95,7 @@ def _solve_equilibrated(
     system = xp.where(is_diagonal, 1.0, gram * scale * xp.matrix_transpose(scale))
     # Solving for random vectors too estimates the inverse's norm. It also exposes a failed
     # factorisation, which CuPy does not report.
-    probes = device.put(np.random.default_rng(0).standard_normal((size, 3)))
+    probes = device.put(_probes(size))
     sides = xp.concat([moment * scale, xp.broadcast_to(probes, (n_systems, size, 3))], axis=2)
     try:
         solved = xp.linalg.solve(system, sides)

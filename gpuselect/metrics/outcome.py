@@ -57,7 +57,7 @@ class Truth:
         return labels.index(1) if len(labels) == 2 and 1 in labels else None
 
     def total(self, values: Array) -> Array:
-        """The weighted sum over the last axis. A matrix product could round equal rows unequally."""
+        """The weighted sum over the last axis. A product could round equal rows unequally."""
         xp = self.device.xp
         if self.weights is None and values.dtype == xp.bool:
             return xp.astype(xp.count_nonzero(values, axis=-1), xp.float64)

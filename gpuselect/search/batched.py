@@ -26,7 +26,7 @@ _CPU_SCORING_BYTES = 2**27
 
 
 class BatchedEvaluation(Evaluation):
-    """`learners` are the candidates that can be fitted, by index. `rejected` has the others' errors."""
+    """`learners` are the valid candidates, by index. `rejected` has the others' errors."""
 
     def __init__(
         self,
@@ -53,12 +53,13 @@ class BatchedEvaluation(Evaluation):
                 self.ledger.record_fit_error(batch.split_number, len(batch.candidates), error)
             else:
                 yield batch
+            del batch  # before the next one is fitted
 
     def run(self) -> Plan:
         ledger = self.ledger
         for batch in self.batches():
             self._evaluate(batch)
-            del batch  # before the next one is fitted
+            del batch
         for error in self._rejected:
             ledger.fit_errors[error] += ledger.n_splits
         n_groups, shared = self.family.sharing(self._learners)

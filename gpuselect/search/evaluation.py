@@ -67,7 +67,7 @@ def score_model(
     arrays = (rows.X,) if rows.y is None else (rows.X, rows.y)
     for scorer in scorers:
         try:
-            result = scorer.call(model, *arrays, **task.params_for(scorer.params, rows.index))
+            result = scorer.call(model, *arrays, **task.params_for(scorer.params, rows.numbers))
         except Exception as error:
             errors[tolerate(error, error_score)] += 1
         else:

@@ -2,7 +2,6 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -23,7 +22,7 @@ class Ledger:
         self.score_errors: Counter[str] = Counter()
         self._columns: dict[str, dict[int, HostArray]] = {"fit_time": {}, "score_time": {}}
 
-    def record(self, column: str, split: int, candidates: int | Sequence[int], values: Any) -> None:
+    def record(self, column: str, split: int, candidates: int | HostArray, values: Any) -> None:
         self.n_splits = max(self.n_splits, split + 1)
         by_split = self._columns.setdefault(column, {})
         if split not in by_split:

@@ -41,22 +41,22 @@ def _summary(column: str, values: HostArray) -> dict[str, HostArray]:
 
 def _ranks(means: HostArray) -> HostArray:
     """1 for the best. Candidates without a score share the last rank."""
-    ranks = rankdata(-means, method="min", nan_policy="omit")
-    return np.nan_to_num(ranks, nan=np.count_nonzero(~np.isnan(means)) + 1).astype(np.int32)  # type: ignore[no-any-return]
+    ranks: HostArray = rankdata(-means, method="min", nan_policy="omit")
+    return np.where(np.isnan(means), np.count_nonzero(~np.isnan(means)) + 1, ranks).astype(np.int32)
 
 
 def _parameter_columns(settings: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    columns = {}
+    columns: dict[str, Any] = {}
     for name in dict.fromkeys(name for params in settings for name in params):
         values = {i: params[name] for i, params in enumerate(settings) if name in params}
         are_numbers = all(
             isinstance(value, int | float | np.number | np.bool_) for value in values.values()
         )
         dtype = np.array(list(values.values())).dtype if are_numbers else object
-        column = columns[f"param_{name}"] = np.ma.masked_all(len(settings), dtype)
+        column = np.empty(len(settings), dtype)
         for i, value in values.items():
-            column.data[i] = value
-        column.mask[list(values)] = False
+            column[i] = value
+        columns[f"param_{name}"] = np.ma.array(column, mask=[name not in p for p in settings])
     return columns
 
 

@@ -43,7 +43,7 @@ def _make_scorer(estimator: Any, name: str, scoring: Any) -> Scorer:
 def weigh(scorer: Scorer, estimator: Any, weights: Any) -> Scorer:
     """Pass `sample_weight` to the scorer if it takes one."""
     routing = getattr(scorer.call, "get_metadata_routing", lambda: None)()
-    if hasattr(routing, "score"):
+    if routing is not None and hasattr(routing, "score"):
         accepted = routing.score.requests
     else:  # a plain function, or a meta-estimator's own score
         accepted = signature(scorer.call if routing is None else estimator.score).parameters

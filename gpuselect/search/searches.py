@@ -149,7 +149,7 @@ class GridSearchCV(_Search, model_selection.GridSearchCV):
         return_train_score: bool = False,
         device: str = "auto",
     ) -> None:
-        super().__init__(  # type: ignore[call-arg]
+        super().__init__(
             estimator,
             param_grid,
             scoring=scoring,
@@ -200,7 +200,7 @@ class RandomizedSearchCV(_Search, model_selection.RandomizedSearchCV):
         return_train_score: bool = False,
         device: str = "auto",
     ) -> None:
-        super().__init__(  # type: ignore[call-arg]
+        super().__init__(
             estimator,
             param_distributions,
             n_iter=n_iter,

@@ -23,7 +23,7 @@ class Rows(NamedTuple):
 
     X: Any
     y: Any
-    index: HostArray
+    numbers: HostArray
 
 
 @dataclass

@@ -14,6 +14,8 @@ _DOMAINS = base.TREE_DOMAINS | {"splitter": p.options("best")}
 
 
 class DecisionTree(base.TreeLearner):
+    _structure: TreeStructure | None
+
     def apply(self, X: Any) -> Any:
         """The number of the leaf that each row reaches."""
         return self._leaves(X, 0)
@@ -38,7 +40,7 @@ class DecisionTree(base.TreeLearner):
 
     def _set_forest(self, forest: Forest) -> None:
         super()._set_forest(forest)
-        self._structure: TreeStructure | None = None
+        self._structure = None
         self.max_features_ = count_features(self.max_features, self.n_features_in_)
 
 

@@ -71,16 +71,15 @@ class ForestFamily(Family):
             fold = Fold(resources, self.data, split.train)
             for growth, indices in groups.items():
                 try:
-                    job = _plan(split, fold, growth, {i: candidates[i] for i in indices})
+                    window.append(_plan(split, fold, growth, {i: candidates[i] for i in indices}))
                 except ValueError as error:
                     yield Failure(split.number, indices, error)
                     continue
-                size = sum(stand.most_bytes for stand in job.stands) + _fold_bytes(job)
-                if window and used + size > room:
+                size = _most_bytes(window[-1])
+                used += size
+                if used + size > room:  # another job like it would not fit
                     yield from self._grow(window)
                     window, used = [], 0
-                window.append(job)
-                used += size
         yield from self._grow(window)
 
     def sharing(self, candidates: Sequence[Any]) -> tuple[int, list[str]]:
@@ -148,7 +147,8 @@ def _plan(split: Split, fold: Fold, growth: Growth, candidates: dict[int, Any]) 
     return _Job(split, members, stands, perf_counter() - start)
 
 
-def _fold_bytes(job: _Job) -> int:
+def _most_bytes(job: _Job) -> int:
     bins = job.stands[0].training.bins
     # Four bytes a value, as much again if a GPU joins the folds, and a fixed cost in objects.
-    return int(8 * bins.by_row.size + 8 * bins.edges.size + 48 * len(job.split.train) + 2**16)
+    fold = 8 * bins.by_row.size + 8 * bins.edges.size + 48 * len(job.split.train) + 2**16
+    return int(fold) + sum(stand.most_bytes for stand in job.stands)

@@ -31,6 +31,7 @@ _DOMAINS = base.TREE_DOMAINS | {
 
 class RandomForest(base.TreeLearner):
     _tree_type: ClassVar[type[DecisionTree]]
+    _trees: list[DecisionTree] | None
     bootstrap: bool
     max_samples: float | None
     oob_score: bool | Callable[..., float]
@@ -69,7 +70,7 @@ class RandomForest(base.TreeLearner):
 
     def _set_forest(self, forest: Forest) -> None:
         super()._set_forest(forest)
-        self._trees: list[DecisionTree] | None = None
+        self._trees = None
 
     @abstractmethod
     def _set_out_of_bag(self, response: HostArray, targets: HostArray) -> None: ...

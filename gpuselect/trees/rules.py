@@ -4,6 +4,8 @@ Rows are summed as integers, so the order of additions cannot matter. The floati
 use only + - * /, which round alike everywhere once fused multiply-adds are off.
 """
 
+from math import inf
+
 from gpuselect.backend.random import draw_below, draw_key
 from gpuselect.backend.types import Array, float64, int64
 
@@ -13,7 +15,7 @@ VARIANCE, POISSON, BINARY_ENTROPY, GINI, ENTROPY = range(5)
 
 MISSING_BIN = 65535
 NO_SPLIT = float64(-1e308)
-ANY_VALUE = float64("inf")
+ANY_VALUE = float64(inf)
 
 _ZERO, _HALF, _ONE, _TWO = float64(0), float64(0.5), float64(1), float64(2)
 _LOG_TWO, _ROOT_HALF = float64(0.6931471805599453), float64(0.7071067811865476)
@@ -51,7 +53,7 @@ def cell_of(bin_: int, lowest: int, shift: int) -> int:
 
 
 def cut_at(place: int, lowest: int, shift: int, saw_missing: bool) -> int:
-    """From a place, `2 * cell + missing_left`, to a cut: the last bin on the left, and two flags."""
+    """From a place, `2 * cell + missing_left`, to a cut: the last left bin, and two flags."""
     last_left_bin = min(lowest + ((place >> 1) << shift), int64(MISSING_BIN - 1))
     return (last_left_bin << 2) | (int64(saw_missing) << 1) | (place & 1)
 

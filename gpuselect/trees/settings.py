@@ -56,7 +56,9 @@ def count_features(max_features: Any, n_features: int) -> int:
 
 def count_rows(limit: Any, n_rows: int) -> int:
     """A limit that is given as a count or as a fraction."""
-    return min(int(limit), n_rows + 1) if isinstance(limit, Integral) else int(ceil(limit * n_rows))
+    if isinstance(limit, Integral):
+        return min(int(limit), n_rows + 1)
+    return ceil(float(limit) * n_rows)
 
 
 def count_bins(max_bins: Any) -> tuple[int, int]:

@@ -154,7 +154,7 @@ def _fill(
 def _try_sums(
     column: Array, items: Array, node: Array, recipe: Array, origin: int, shift: int, logs: Array
 ) -> tuple[float, float]:
-    """The scores of a cut after this thread's cell, with missing values right and with them left."""
+    """The scores of a cut after this thread's cell, with missing values right, and left."""
     words = jit.shared_memory(uint32, 4 * _SUMS)
     _fill(words, column, items, node[START], node[STOP], origin, shift, True)
     mass, _ = running_sum(read_wide(words, rank()))

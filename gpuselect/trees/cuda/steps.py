@@ -112,7 +112,7 @@ def _gain(recipe: Array, node: Array, run_masses: Array, score: float, logs: Arr
         for run in range(node[t.FIRST_RUN], node[t.FIRST_RUN] + node[t.N_RUNS]):
             terms += term_of(recipe, run_masses[run], logs)
     gain = gain_of(setting(recipe, t.CRITERION), score, weight, node[t.TOTAL], terms, logs)
-    return gain / recipe[t.ROOT_WEIGHT] * recipe[t.GAIN_UNIT]
+    return float64(gain / recipe[t.ROOT_WEIGHT] * recipe[t.GAIN_UNIT])
 
 
 def route_items(
