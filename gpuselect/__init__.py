@@ -2,11 +2,17 @@
 
 from gpuselect.backend.errors import DeviceError, NotSupportedError
 from gpuselect.config import show_config
-from gpuselect.linear.ridge import LinearRegression, Ridge
+from gpuselect.linear.lasso.estimators import ElasticNet, Lasso
+from gpuselect.linear.logistic.estimator import LogisticRegression
+from gpuselect.linear.ridge.estimators import LinearRegression, Ridge, RidgeClassifier
+from gpuselect.search.curves import learning_curve, validation_curve
 from gpuselect.search.searches import GridSearchCV, RandomizedSearchCV
 from gpuselect.search.validation import cross_val_predict, cross_val_score, cross_validate
 from gpuselect.trees.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
 from gpuselect.trees.random_forest import RandomForestClassifier, RandomForestRegressor
+from gpuselect.tuned.lasso import ElasticNetCV, LassoCV
+from gpuselect.tuned.logistic import LogisticRegressionCV
+from gpuselect.tuned.ridge import RidgeCV
 
 __version__ = "0.1.0"
 
@@ -14,15 +20,25 @@ __all__ = [
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "DeviceError",
+    "ElasticNet",
+    "ElasticNetCV",
     "GridSearchCV",
+    "Lasso",
+    "LassoCV",
     "LinearRegression",
+    "LogisticRegression",
+    "LogisticRegressionCV",
     "NotSupportedError",
     "RandomForestClassifier",
     "RandomForestRegressor",
     "RandomizedSearchCV",
     "Ridge",
+    "RidgeCV",
+    "RidgeClassifier",
     "cross_val_predict",
     "cross_val_score",
     "cross_validate",
+    "learning_curve",
     "show_config",
+    "validation_curve",
 ]

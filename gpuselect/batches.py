@@ -5,7 +5,7 @@ of fitted models for each split and group. A plain `fit` is one split and one ca
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -41,8 +41,19 @@ class Batch(ABC):
     seconds: float
 
     @abstractmethod
-    def respond(self, rows: HostArray, models: slice) -> Array:
-        """Class probabilities or predicted targets, on the device: (models, rows, outputs)."""
+    def respond(self, X: Array, rows: HostArray | None, models: slice) -> Array:
+        """Class probabilities or predicted targets of `X[rows]`: (models, rows, outputs)."""
+
+    def decide(self, X: Array, rows: HostArray | None, models: slice) -> Array | None:
+        """The decision function, shaped like `respond`, of models that have one.
+
+        Two classes have one output, which is positive for the second.
+        """
+        return None
+
+    def unconverged(self) -> list[int]:
+        """The models whose solver stopped short of its tolerance."""
+        return []
 
     @abstractmethod
     def install(self, model: int, estimator: Any) -> None:
@@ -65,11 +76,22 @@ class Failure(NamedTuple):
     error: Exception
 
 
-class Family(ABC):
-    """Fits one kind of learner on one data set."""
+class LeftOut(NamedTuple):
+    """For a run of rows, what models fitted on all the other rows say of each."""
 
-    def __init__(self, data: Dataset, resources: Resources) -> None:
-        self.data, self.resources = data, resources
+    rows: slice
+    members: list[list[int]]
+    outputs: Array
+    """Predicted targets, or the decision function: (models, rows, outputs)."""
+    is_sound: HostArray
+    """For each row. The others have no closed form, and must be fitted."""
+
+
+class Family(ABC):
+    """Fits one kind of learner on one data set. `seed` stands in for `random_state=None`."""
+
+    def __init__(self, data: Dataset, resources: Resources, seed: int | None = None) -> None:
+        self.data, self.resources, self.seed = data, resources, seed
 
     @abstractmethod
     def fit(self, splits: Iterable[Split], candidates: Sequence[Any]) -> Iterator[Batch | Failure]:
@@ -78,3 +100,11 @@ class Family(ABC):
     @abstractmethod
     def sharing(self, candidates: Sequence[Any]) -> tuple[int, list[str]]:
         """The number of fits that each split needs, and what the candidates share, in words."""
+
+    def leaves_one_out(self, candidates: Sequence[Any]) -> bool:
+        """Whether `leave_one_out` has a closed form for these candidates."""
+        return False
+
+    def leave_one_out(self, candidates: Sequence[Any], use: Callable[[LeftOut], None]) -> None:
+        """Cover each row and candidate once. `use` may be called from several threads."""
+        raise NotImplementedError

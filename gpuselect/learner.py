@@ -1,5 +1,6 @@
 """What every gpuselect estimator has in common."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.validation import check_is_fitted
@@ -20,37 +22,22 @@ from gpuselect.backend.resources import Resources, open_resources
 from gpuselect.backend.threads import count_threads
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.batches import Batch, Dataset, Failure, Family
+from gpuselect.metrics.outcome import best_class
 from gpuselect.resampling.splits import all_rows
 
+CONVERGENCE_ADVICE = "Raise max_iter, or use a stronger penalty."
 
-class Learner(BaseEstimator, ABC):
-    """A thin estimator over a `Family`, which does the fitting."""
 
-    _family: ClassVar[type[Family]]
-    _domains: ClassVar[Mapping[str, Domain]]
-    _unsupported: ClassVar[Mapping[str, Callable[[Any], Any]]]
+class Model(BaseEstimator):
+    """An estimator that runs on a device."""
+
     device: str
+    _needs_dense: ClassVar[bool] = False
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit the model to the rows of `X`, their targets `y` and, optionally, their weights."""
-        check_parameters(self)
-        data = read_dataset(self, X, y, sample_weight)
-        with open_family([self], data, 1, getattr(self, "n_jobs", None)) as family:
-            fit_all_rows(family, self)
-        return self
-
-    def _check_combination(self) -> None:
-        """Refuse parameters that are valid alone and not together."""
-
-    @classmethod
-    @abstractmethod
-    def _cpu_seconds(
-        cls, candidates: Sequence[Any], shape: tuple[int, int], n_splits: int
-    ) -> float:
-        """Roughly how long one core would take. It only decides what "auto" does."""
-
-    def _predicts_vector(self, y_ndim: int, n_outputs: int) -> bool:
-        return y_ndim == 1
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
     def _home(self) -> Device:
         """The device that holds the fitted model."""
@@ -66,7 +53,41 @@ class Learner(BaseEstimator, ABC):
         device = device_of(X) if device_of(X).is_gpu else self._home()
         device = CPU if requested_device(self.device) == "cpu" else device
         with open_resources(device, getattr(self, "n_jobs", None)) as resources:
-            yield move(X, device), resources
+            yield place_features(self, X, resources), resources
+
+
+class Learner(Model, ABC):
+    """A thin estimator over a `Family`, which does the fitting."""
+
+    _family: ClassVar[type[Family]]
+    _domains: ClassVar[Mapping[str, Domain]]
+    _unsupported: ClassVar[Mapping[str, Callable[[Any], Any]]]
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the model to the rows of `X`, their targets `y` and, optionally, their weights."""
+        check_parameters(self)
+        data = read_dataset(self, X, y, sample_weight)
+        with open_family([self], data, 1, getattr(self, "n_jobs", None)) as family:
+            converged = fit_all_rows(family, self)
+        if not converged:
+            message = f"{type(self).__name__} did not converge. {CONVERGENCE_ADVICE}"
+            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+        return self
+
+    def _check_combination(self) -> None:
+        """Refuse parameters that are valid alone and not together."""
+
+    @classmethod
+    @abstractmethod
+    def _cpu_seconds(cls, candidates: Sequence[Any], X: Array, n_splits: int) -> float:
+        """Roughly how long one core would take. It only decides what "auto" does."""
+
+    @abstractmethod
+    def _complexity(self, n_rows: int) -> tuple[float, ...]:
+        """A key that sorts simpler models first. It starts with the rank of the kind of model."""
+
+    def _predicts_vector(self, y_ndim: int, n_outputs: int) -> bool:
+        return y_ndim == 1
 
 
 class Classifier(ClassifierMixin):
@@ -90,9 +111,11 @@ def _score(metric: Callable[..., float], *arrays: Any) -> float:
     return float(metric(y, predicted, sample_weight=weights))
 
 
-def likeliest(device: Device, probabilities: Array, classes: HostArray) -> Array:
-    """Each row's most probable class: on the device, unless only NumPy can hold such labels."""
-    best = device.xp.argmax(probabilities, axis=1)
+def likeliest(device: Device, scores: Array, classes: HostArray) -> Array:
+    """Each row's best class: on the device, unless only NumPy can hold such labels."""
+    best = best_class(device.xp, scores)
+    if len(classes) == 1:
+        best = device.xp.zeros_like(best)
     if classes.dtype.kind in "biuf":
         return device.xp.take(device.put(classes), best)
     return classes[device.to_host(best)]
@@ -105,11 +128,7 @@ def check_parameters(learner: Learner) -> None:
     learner._check_combination()
 
 
-def read_dataset(learner: Learner, X: Any, y: Any, sample_weight: Any) -> Dataset:
-    if y is None:
-        raise ValueError(
-            f"{type(learner).__name__} requires y to be passed, but the target y is None."
-        )
+def read_dataset(learner: Model, X: Any, y: Any, sample_weight: Any) -> Dataset:
     tags: Tags = get_tags(learner)
     probe = copy(learner)  # so that a fit that fails leaves the learner as it was
     X = inputs.read_features(probe, X, reset=True, allow_nan=tags.input_tags.allow_nan)
@@ -125,33 +144,49 @@ def read_dataset(learner: Learner, X: Any, y: Any, sample_weight: Any) -> Datase
     return Dataset(X, y, classes, weights, getattr(probe, "feature_names_in_", None))
 
 
+def place_features(model: Model, X: Array, resources: Resources) -> Array:
+    """Checked `X`, on the job's device and in the form that `model` reads."""
+    if resources.device is not device_of(X):
+        resources.require(bytes_of(X), "A copy of X", "Use the device that holds it.")
+    X = move(X, resources.device)
+    return resources.densify(X) if model._needs_dense else X
+
+
 @contextmanager
 def open_family(
-    candidates: Sequence[Learner], data: Dataset, n_splits: int, n_jobs: int | None
+    candidates: Sequence[Learner],
+    data: Dataset,
+    n_splits: int,
+    n_jobs: int | None,
+    seed: int | None = None,
 ) -> Iterator[Family]:
     """The family of `candidates`, which share a class and a `device`, with the data moved there."""
     learner = candidates[0]
-    seconds = learner._cpu_seconds(candidates, data.X.shape, n_splits) / count_threads(n_jobs)
-    device = choose_device(learner.device, data.X, seconds)
-    with open_resources(device, n_jobs) as resources:
-        if device is not device_of(data.X):
-            resources.require(bytes_of(data.X), "A copy of X", "Use the device that holds it.")
-        yield learner._family(replace(data, X=move(data.X, device)), resources)
+    seconds = learner._cpu_seconds(candidates, data.X, n_splits) / count_threads(n_jobs)
+    with open_resources(choose_device(learner.device, data.X, seconds), n_jobs) as resources:
+        data = replace(data, X=place_features(learner, data.X, resources))
+        yield learner._family(data, resources, seed)
 
 
-def fit_all_rows(family: Family, learner: Learner) -> None:
+def fit_all_rows(family: Family, learner: Learner) -> bool:
+    """Returns whether the solver converged."""
     (batch,) = family.fit([all_rows(len(family.data.y))], [learner])
     if isinstance(batch, Failure):
         raise batch.error
     adopt_model(learner, family, batch, 0)
+    return not batch.unconverged()
+
+
+def replace_fitted(estimator: Any, fitted: Mapping[str, Any]) -> None:
+    for name in [name for name in vars(estimator) if name.endswith("_")]:
+        delattr(estimator, name)
+    vars(estimator).update(fitted)
 
 
 def adopt_model(learner: Learner, family: Family, batch: Batch, model: int) -> None:
     """Make `learner` the fitted estimator for one model of a batch."""
-    for name in [name for name in vars(learner) if name.endswith("_")]:
-        delattr(learner, name)
-    data = family.data
-    learner.n_features_in_, learner.device_ = data.X.shape[1], family.resources.device.name
+    data, device = family.data, family.resources.device
+    replace_fitted(learner, {"n_features_in_": data.X.shape[1], "device_": device.name})
     if data.feature_names is not None:
         learner.feature_names_in_ = data.feature_names
     if data.classes is not None:

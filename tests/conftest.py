@@ -18,6 +18,8 @@ class Backend:
 
     def put(self, array):
         """Data on a GPU stays there, so this decides where a job runs."""
+        if hasattr(array, "tocsr"):
+            return self.device.put_sparse(array)
         return self.device.put(np.asarray(array))
 
     def get(self, array):

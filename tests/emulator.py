@@ -14,6 +14,7 @@ from types import SimpleNamespace
 import array_api_strict
 import numpy as np
 from greenlet import getcurrent, greenlet
+from scipy import sparse
 
 from gpuselect.backend.cuda_jit import widen
 from gpuselect.backend.device import Device
@@ -54,7 +55,7 @@ jit = SimpleNamespace(
 
 @cache
 def _linked(function):
-    return link(function, _linked, jit=jit)
+    return link(function, "cuda", _linked, jit=jit)
 
 
 def _run_block(kernel, n_threads, arguments):
@@ -78,6 +79,50 @@ def _is_scalar(argument):
     return isinstance(argument, np.generic)
 
 
+def _on_device(array):
+    return array_api_strict.asarray(array, device=EmulatedGpu.handle)
+
+
+def _held(value):
+    if isinstance(value, EmulatedSparse):
+        return value.matrix
+    assert value.device == EmulatedGpu.handle, "a host array was passed"
+    return value._array
+
+
+class EmulatedSparse:
+    """What gpuselect uses of CuPy's sparse matrices."""
+
+    def __init__(self, source, shape=None):
+        is_parts = isinstance(source, tuple)
+        self.matrix = sparse.csr_matrix(tuple(map(_held, source)), shape) if is_parts else source
+        self.device = EmulatedGpu.handle
+
+    def __getattr__(self, name):
+        value = getattr(self.__dict__.get("matrix"), name)
+        if name in ("data", "indices", "indptr"):
+            return _on_device(value)
+        if name in ("tocsr", "tocsc", "copy", "toarray", "sum_duplicates"):
+            return lambda: _wrapped(value())
+        if name in ("shape", "ndim", "nnz", "has_canonical_format", "T"):
+            return _wrapped(value)
+        if name == "dtype":
+            return self.data.dtype
+        raise AttributeError(name)
+
+    def __getitem__(self, rows):
+        return _wrapped(self.matrix[rows if isinstance(rows, slice) else _held(rows)])
+
+    def __matmul__(self, other):
+        return _wrapped(self.matrix @ _held(other))
+
+
+def _wrapped(value):
+    if sparse.issparse(value):
+        return EmulatedSparse(value)
+    return _on_device(value) if isinstance(value, np.ndarray) else value
+
+
 class EmulatedGpu(Device):
     name = "cuda:0"
     is_gpu = True
@@ -91,9 +136,11 @@ class EmulatedGpu(Device):
     def holds(self, array):
         return getattr(array, "device", None) == self.handle
 
+    def put_sparse(self, matrix):
+        return EmulatedSparse(sparse.csr_matrix(matrix))
+
     def to_host(self, array):
-        assert self.holds(array)
-        return array._array.copy()
+        return _held(array).copy()
 
     def empty(self, shape, dtype):
         return self.full(shape, dtype == self.xp.bool or 0x5A, dtype)

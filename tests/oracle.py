@@ -3,7 +3,9 @@
 from fractions import Fraction
 
 import numpy as np
+import sklearn
 from scipy.special import xlogy
+from sklearn import linear_model
 
 
 def weighted_impurity(criterion, y, weights):
@@ -39,3 +41,12 @@ def exact_ridge(X, y, alpha):
         for j in set(range(size)) - {i}:
             system[j] = system[j] - system[j, i] * system[i]
     return system[:, -1].astype(float)
+
+
+def their_logistic(C=1.0, l1_ratio=0.0, **params):
+    """scikit-learn's, run to a tight tolerance. Version 1.10 takes alpha in place of C."""
+    strength = {"C": C} if sklearn.__version__.startswith("1.9") else {"alpha": 1 / C}
+    solver = "saga" if l1_ratio else "newton-cg"
+    return linear_model.LogisticRegression(
+        l1_ratio=l1_ratio, solver=solver, tol=1e-11, max_iter=10**6, **strength, **params
+    )

@@ -3,6 +3,8 @@
 from dataclasses import asdict
 
 import numpy as np
+import pytest
+from scipy import sparse
 
 import gpuselect as gs
 
@@ -61,6 +63,29 @@ def linear_problem(rng, n_rows, n_features, n_targets=None):
     X = rng.normal(size=(n_rows, n_features)) + rng.normal(size=(n_rows, 1)) + 2
     shape = () if n_targets is None else (n_targets,)
     return X, X @ rng.normal(size=(n_features, *shape)) + rng.normal(size=(n_rows, *shape))
+
+
+def class_problem(rng, n_rows, n_features, n_classes):
+    X, scores = linear_problem(rng, n_rows, n_features, n_classes)
+    scores = (scores - scores.mean(axis=0)) / scores.std(axis=0)
+    y = (2 * scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
+    y[: 3 * n_classes] = np.arange(3 * n_classes) % n_classes
+    return X, rng.permutation(np.arange(n_classes) * 3 - 2)[y]
+
+
+def thinned(rng, X, density=0.3):
+    return sparse.csr_array(X * (rng.random(X.shape) < density))
+
+
+def seeds(many, few):
+    """Many on NumPy and CuPy, and the first few on the emulator too."""
+    return [pytest.param(i, marks=[pytest.mark.large] * (i >= few)) for i in range(many)]
+
+
+def split_scores(search, part="test"):
+    return np.transpose(
+        [search.cv_results_[f"split{i}_{part}_score"] for i in range(search.n_splits_)]
+    )
 
 
 def fit_rows(estimator, X, y, weights, rows):

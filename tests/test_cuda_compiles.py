@@ -32,6 +32,7 @@ def launches(emulated_gpu):
         forest = gs.RandomForestClassifier(1, bootstrap=n_classes == 3, random_state=0)
         search = gs.GridSearchCV(forest, {"max_depth": [1, 3]}, cv=2)
         search.fit(emulated_gpu.put(X.astype(dtype)), np.arange(80) % n_classes)
+    gs.Lasso(0.1).fit(emulated_gpu.put(X), X[:, 0])
     return emulated_gpu.launches
 
 

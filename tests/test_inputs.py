@@ -86,7 +86,7 @@ def test_bad_data(backend, estimator, job, features, y, weights, cause):
     ("estimator", "features", "y", "cause"),
     [
         (gs.Ridge(), with_value(X, np.nan), Y, "X contains NaN"),
-        (gs.Ridge(), sparse.csr_array(X), Y, "Sparse input is not supported"),
+        (gs.Ridge(), sparse.csr_array(X * np.nan), Y, "NaN"),
         (gs.Ridge(), pd.DataFrame({"town": ["Ely"] * 12}), Y, "Ely"),
         (gs.DecisionTreeRegressor(), X, X, "Several outputs"),
         (gs.DecisionTreeRegressor(), X, Y * 1e200, "too large"),

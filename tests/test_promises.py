@@ -10,24 +10,21 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import linear_model
 from sklearn.base import clone, is_classifier
-from sklearn.metrics import get_scorer
+from sklearn.ensemble import BaggingRegressor
 from sklearn.model_selection import KFold, ParameterGrid, ShuffleSplit
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import gpuselect as gs
-from tests.samples import assert_same_trees, fit_rows, linear_problem, pick, tree_problem
-
-
-def awkward_splits(rng, n_rows):
-    """Plain folds, shuffled rows, and training rows that repeat."""
-    rows = np.arange(n_rows)
-    drawn = rng.integers(n_rows, size=n_rows)
-    return [
-        next(KFold(3).split(rows)),
-        next(ShuffleSplit(test_size=0.3, random_state=int(rng.integers(99))).split(rows)),
-        (drawn, np.setdiff1d(rows, drawn)),
-    ]
+from tests.looping import awkward_splits, loop_scores
+from tests.samples import (
+    assert_same_trees,
+    fit_rows,
+    linear_problem,
+    pick,
+    seeds,
+    split_scores,
+    tree_problem,
+)
 
 
 def tree_grid(estimator):
@@ -37,33 +34,6 @@ def tree_grid(estimator):
         "min_impurity_decrease": [0, 0.02],
     }
     return grid | ({"n_estimators": [1, 3]} if "n_estimators" in estimator.get_params() else {})
-
-
-def split_scores(search):
-    return np.transpose(
-        [search.cv_results_[f"split{i}_test_score"] for i in range(search.n_splits_)]
-    )
-
-
-def loop(estimator, settings, X, y, weights, splits):
-    for params in settings:
-        for train, test in splits:
-            yield fit_rows(clone(estimator).set_params(**params), X, y, weights, train), test
-
-
-def loop_scores(estimator, settings, X, y, weights, splits, scoring):
-    scores = [
-        get_scorer(scoring)(
-            model, X[test], y[test], sample_weight=None if weights is None else weights[test]
-        )
-        for model, test in loop(estimator, settings, X, y, weights, splits)
-    ]
-    return np.reshape(scores, (len(settings), len(splits)))
-
-
-def seeds(many, few):
-    """Many on NumPy and CuPy, and the first few on the emulator too."""
-    return [pytest.param(i, marks=[pytest.mark.large] * (i >= few)) for i in range(many)]
 
 
 class TestABatchEqualsTheLoop:
@@ -290,6 +260,13 @@ class TestNoSilentFallback:
         "job",
         [
             lambda X, y, device: gs.Ridge(device=device).fit(X, y),
+            lambda X, y, device: gs.Lasso(device=device).fit(X, y),
+            lambda X, y, device: gs.ElasticNetCV(device=device).fit(X, y),
+            lambda X, y, device: gs.RidgeCV(device=device).fit(X, y),
+            lambda X, y, device: gs.RidgeClassifier(device=device).fit(X, y > y.mean()),
+            lambda X, y, device: gs.LogisticRegression(device=device).fit(X, y > y.mean()),
+            lambda X, y, device: gs.LogisticRegressionCV(device=device).fit(X, y > y.mean()),
+            lambda X, y, device: gs.learning_curve(gs.Ridge(), X, y, device=device),
             lambda X, y, device: gs.RandomForestRegressor(device=device).fit(X, y),
             lambda X, y, device: gs.GridSearchCV(gs.Ridge(), {}, device=device).fit(X, y),
             lambda X, y, device: gs.GridSearchCV(gs.Ridge(device=device), {}).fit(X, y),
@@ -308,6 +285,10 @@ class TestNoSilentFallback:
         [
             (gs.Ridge(), "positive", True),
             (gs.LinearRegression(), "positive", True),
+            (gs.RidgeClassifier(), "positive", True),
+            (gs.Lasso(), "warm_start", True),
+            (gs.ElasticNet(), "warm_start", True),
+            (gs.LogisticRegression(), "warm_start", True),
             (gs.DecisionTreeRegressor(), "splitter", "random"),
             (gs.DecisionTreeRegressor(), "criterion", "absolute_error"),
             (gs.DecisionTreeRegressor(), "ccp_alpha", 0.1),
@@ -339,11 +320,11 @@ class TestNoSilentFallback:
         assert "looped: the scorer neg_max_error" in str(plan)
 
     def test_the_plan_says_what_was_looped_and_where(self, gpu_backend):
-        pipeline, name = make_pipeline(StandardScaler(), gs.Ridge()), gpu_backend.device.name
+        bagging, name = BaggingRegressor(gs.Ridge(), 2), gpu_backend.device.name
         plan = (
-            gs.GridSearchCV(pipeline, {"ridge__alpha": [1, 2]}, device=name)
+            gs.GridSearchCV(bagging, {"estimator__alpha": [1, 2]}, device=name)
             .fit(self.X, self.y)
             .plan_
         )
         assert (plan.batched, plan.device, plan.n_fits, plan.shared) == (False, name, 10, ())
-        assert "Pipeline is not one of gpuselect's learners" in str(plan)
+        assert "BaggingRegressor is not one of gpuselect's batched learners" in str(plan)

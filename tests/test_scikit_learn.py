@@ -20,6 +20,14 @@ ESTIMATORS = [
     gs.RandomForestRegressor(10),
     gs.Ridge(),
     gs.LinearRegression(),
+    gs.RidgeClassifier(),
+    gs.Lasso(),
+    gs.ElasticNet(),
+    gs.LogisticRegression(),
+    gs.RidgeCV(),
+    gs.LassoCV(alphas=5, cv=3),
+    gs.ElasticNetCV(alphas=5, cv=3),
+    gs.LogisticRegressionCV(alphas=3, cv=3),
 ]
 
 
@@ -30,7 +38,7 @@ def expected_failures(estimator):
                 "Repeated and weighted rows draw different bootstrap samples, as in scikit-learn."
             )
         }
-    if isinstance(estimator, gs.Ridge):
+    if isinstance(estimator, gs.Ridge | gs.RidgeClassifier):
         return {
             "check_non_transformer_estimators_n_iter": (
                 "The solver is direct, so n_iter_ is None, as for scikit-learn's direct solvers."
@@ -50,7 +58,13 @@ def test_parameters_and_defaults_are_scikit_learns(estimator):
     name = type(estimator).__name__
     theirs = next(getattr(m, name) for m in (tree, ensemble, linear_model) if hasattr(m, name))
     ours, theirs = (inspect.signature(kind).parameters for kind in (type(estimator), theirs))
-    assert ours.keys() - theirs.keys() <= {"device", "max_bins", "categorical_features"}
+    if name.startswith("Logistic") and "alpha" not in " ".join(theirs):
+        assert theirs.keys() <= ours.keys()
+        return  # scikit-learn 1.9, whose defaults are spelt another way
+    extra = {"device", "max_bins", "categorical_features"}
+    assert ours.keys() - theirs.keys() <= extra | (
+        {"penalty", "n_jobs"} if "Logistic" in name else set()
+    )
     for parameter in theirs.values():
         assert (ours[parameter.name].default, ours[parameter.name].kind) == (
             parameter.default,

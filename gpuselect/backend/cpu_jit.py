@@ -38,7 +38,7 @@ def cpu_kernel(function: Callable[P, R]) -> Callable[P, R]:
 
 @cache
 def _compile_kernel(function: Any) -> Any:
-    linked = link(function, _compile_helper)
+    linked = link(function, "cpu", _compile_helper)
     # Numba names cache files after the function and watches only the file that defines it.
     linked.__qualname__ += "_" + source_digest(function)
     return numba.njit(linked, nogil=True, cache=True, **_OPTIONS)
@@ -46,8 +46,9 @@ def _compile_kernel(function: Any) -> Any:
 
 @cache
 def _compile_helper(function: Any) -> Any:
-    linked = link(function, _compile_helper)
-    return numba.njit(linked, **_HELPER_OPTIONS)
+    linked = link(function, "cpu", _compile_helper)
+    fastmath = {"reassoc", "contract"} if hasattr(function, "sums_in_any_order") else False
+    return numba.njit(linked, fastmath=fastmath, **_HELPER_OPTIONS)
 
 
 def source_digest(function: Any) -> str:
@@ -60,7 +61,7 @@ def source_digest(function: Any) -> str:
 
 def _ingredients(function: Any) -> Iterator[Path | str]:
     yield Path(function.__code__.co_filename)
-    for name, value in globals_used(function):
+    for name, value in globals_used(function, "cpu"):
         if isinstance(value, FunctionType):
             yield from _ingredients(value)
         elif isinstance(value, int | float | np.number):

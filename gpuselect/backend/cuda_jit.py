@@ -60,7 +60,7 @@ def compile_kernel(kernel: Any, signature: tuple[Any, ...], _device_index: int) 
 def _link(function: Any) -> Any:
     import cupyx.jit
 
-    return link(function, _device_function, jit=cupyx.jit)
+    return link(function, "cuda", _device_function, jit=cupyx.jit)
 
 
 @cache

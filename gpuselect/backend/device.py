@@ -8,6 +8,7 @@ import array_api_compat.numpy
 import numpy as np
 
 from gpuselect.backend.memory import free_host_memory
+from gpuselect.backend.sparse import is_sparse
 from gpuselect.backend.types import Array, HostArray
 
 THREADS_PER_BLOCK = 256
@@ -28,8 +29,12 @@ class Device:
         """A host array or list on this device, or an array that is here already."""
         return self.xp.asarray(array, dtype=dtype, device=self.handle)
 
+    def put_sparse(self, matrix: Any) -> Array:
+        """A SciPy CSR matrix on this device."""
+        return matrix
+
     def to_host(self, array: Array) -> HostArray:
-        return np.asarray(array)
+        return array if is_sparse(array) else np.asarray(array)
 
     def empty(self, shape: int | tuple[int, ...], dtype: Any) -> Array:
         return self.xp.empty(shape, dtype=dtype, device=self.handle)
@@ -41,6 +46,8 @@ class Device:
         return self.xp.arange(stop, dtype=self.xp.int64, device=self.handle)
 
     def take_rows(self, array: Array, rows: HostArray | slice) -> Array:
+        if is_sparse(array):
+            return array[rows if isinstance(rows, slice) else self.put(rows)]
         if isinstance(rows, slice):
             return array[rows, ...]
         if not self.is_gpu and not array.flags.c_contiguous:

@@ -9,6 +9,7 @@ from typing import Any
 from gpuselect.backend import cuda_jit
 from gpuselect.backend.device import Device
 from gpuselect.backend.errors import DeviceError
+from gpuselect.backend.sparse import is_sparse
 from gpuselect.backend.types import Array, HostArray
 
 _INSTALL_ADVICE = (
@@ -29,6 +30,10 @@ class Gpu(Device):
     def put(self, array: Any, dtype: Any = None) -> Array:
         with self.activate():
             return self._cupy.asarray(array, dtype=dtype)
+
+    def put_sparse(self, matrix: Any) -> Array:
+        with self.activate():
+            return import_module("cupyx.scipy.sparse").csr_matrix(matrix)
 
     def to_host(self, array: Array) -> HostArray:
         host: HostArray = array.get()
@@ -56,7 +61,8 @@ class Gpu(Device):
 
 def gpu_holding(array: Any) -> Device | None:
     cupy = sys.modules.get("cupy")  # if it was never imported, this is not its array
-    return open_gpu(array.device.id) if cupy and isinstance(array, cupy.ndarray) else None
+    values = getattr(array, "data", None) if is_sparse(array) else array
+    return open_gpu(values.device.id) if cupy and isinstance(values, cupy.ndarray) else None
 
 
 def open_gpu(index: int | None) -> Device:

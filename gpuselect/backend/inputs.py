@@ -13,6 +13,7 @@ from sklearn.utils.validation import validate_data
 from gpuselect.backend import gpu
 from gpuselect.backend.errors import NotSupportedError
 from gpuselect.backend.placement import device_of, move, to_host
+from gpuselect.backend.sparse import is_sparse, with_values, without_duplicates
 from gpuselect.backend.types import Array, HostArray
 
 _DLPACK_CUDA = 2
@@ -51,17 +52,24 @@ def like_input(result: Array, X: Any) -> Any:
 
 
 def read_features(estimator: Any, X: Any, *, reset: bool, allow_nan: bool) -> Array:
-    """`X` as a float32 or float64 matrix, left on its device. `reset` records its columns."""
+    """`X`, left on its device: a float32 or float64 matrix, or a float64 CSR matrix.
+
+    `reset` records its columns.
+    """
     X = adopt(X)
-    if hasattr(X, "tocsr"):
-        raise NotSupportedError("Sparse input is not supported. Pass X.toarray().")
-    if not device_of(X).is_gpu:
-        finite = "allow-nan" if allow_nan else True
-        dtypes = [np.float64, np.float32]
-        return validate_data(estimator, X, reset=reset, dtype=dtypes, ensure_all_finite=finite)
-    with device_of(X).activate():
-        X = _read_gpu_features(X, allow_nan)
-    return validate_data(estimator, X, reset=reset, skip_check_array=True)
+    if device_of(X).is_gpu:
+        with device_of(X).activate():
+            X = _read_gpu_features(X, allow_nan)
+        return validate_data(estimator, X, reset=reset, skip_check_array=True)
+    X = validate_data(
+        estimator,
+        X,
+        reset=reset,
+        accept_sparse="csr",
+        dtype=[np.float64, np.float32],
+        ensure_all_finite="allow-nan" if allow_nan else True,
+    )
+    return without_duplicates(X.astype(np.float64, copy=False)) if is_sparse(X) else X
 
 
 def _read_gpu_features(X: Array, allow_nan: bool) -> Array:
@@ -70,17 +78,23 @@ def _read_gpu_features(X: Array, allow_nan: bool) -> Array:
         raise ValueError(f"Expected 2D array with rows and columns, got shape {X.shape}.")
     if xp.isdtype(X.dtype, "complex floating"):
         raise ValueError("Complex data not supported.")
-    if X.dtype not in (xp.float32, xp.float64):
+    if is_sparse(X):
+        X = without_duplicates(X)
+        X = with_values(X, xp.astype(X.data, xp.float64, copy=False))
+    elif X.dtype not in (xp.float32, xp.float64):
         X = xp.astype(X, xp.float64)
-    if xp.any(xp.isinf(X)):
+    values = X.data if is_sparse(X) else X
+    if xp.any(xp.isinf(values)):
         raise ValueError("Input X contains infinity.")
-    if not allow_nan and xp.any(xp.isnan(X)):
+    if not allow_nan and xp.any(xp.isnan(values)):
         raise ValueError("Input X contains NaN.")
     return X
 
 
 def read_targets(y: Any, *, numeric: bool, several: bool) -> HostArray:
     """`y` on the host: one column, or as many as it has if `several`."""
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
     dtype = np.float64 if numeric else None
     if not numeric and hasattr(y, "to_numpy"):
         y = y.to_numpy()  # check_array would turn pandas' nullable types into floats

@@ -1,21 +1,43 @@
 """Kernels and rules are plain functions. This binds one to compiled copies of those it calls."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
 
-def globals_used(function: Any) -> Iterator[tuple[str, Any]]:
+@dataclass(frozen=True)
+class PerDevice:
+    """A step that shared rules call by one name, and that each device takes in its own way."""
+
+    cpu: Callable[..., Any]
+    cuda: Callable[..., Any]
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.cpu(*arguments)
+
+
+def globals_used(function: Any, target: str) -> Iterator[tuple[str, Any]]:
+    """`target` is "cpu" or "cuda"."""
     for name in function.__code__.co_names:
         if name in function.__globals__:
-            yield name, function.__globals__[name]
+            value = function.__globals__[name]
+            yield name, getattr(value, target) if isinstance(value, PerDevice) else value
 
 
-def link(function: Any, compile_helper: Callable[[Any], Any], **substitutes: Any) -> Any:
+def link(
+    function: Any, target: str, compile_helper: Callable[[Any], Any], **substitutes: Any
+) -> Any:
     """Copy `function` so that it calls compiled helpers and sees `substitutes` as globals."""
     helpers = {
         name: compile_helper(value)
-        for name, value in globals_used(function)
+        for name, value in globals_used(function, target)
         if isinstance(value, FunctionType)
     }
     return FunctionType(function.__code__, function.__globals__ | helpers | substitutes)
+
+
+def sums_in_any_order(function: Any) -> Any:
+    """Let the CPU compiler reorder this function's arithmetic, so that its sums are vectorised."""
+    function.sums_in_any_order = True
+    return function

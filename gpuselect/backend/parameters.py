@@ -66,6 +66,7 @@ CALLABLE = Domain(callable, "a callable")
 DEVICE = Domain(is_device_name, DEVICE_NAMES)
 N_JOBS = NONE | Domain(lambda n: isinstance(n, Integral) and n != 0, "an integer other than 0")
 RANDOM_STATE = NONE | integers(0, 2**32 - 1) | instances(np.random.RandomState, "a RandomState")
+CLASS_WEIGHTS = NONE | instances(dict, "a dict") | options("balanced")
 VERBOSE = integers(0) | BOOLEAN
 
 

@@ -8,6 +8,7 @@ from typing import Any
 from gpuselect.backend import gpu
 from gpuselect.backend.device import CPU, Device
 from gpuselect.backend.errors import DeviceError
+from gpuselect.backend.sparse import is_sparse
 from gpuselect.backend.types import Array
 
 DEVICE_NAMES = '"auto", "cpu", "cuda" or "cuda:N"'
@@ -31,11 +32,15 @@ def to_host(array: Any) -> Any:
 
 
 def bytes_of(X: Array) -> int:
+    if is_sparse(X):
+        return 12 * int(X.nnz)
     return int(X.size * device_of(X).xp.finfo(X.dtype).bits // 8)
 
 
 def move(array: Array, device: Device) -> Array:
-    return array if device_of(array) is device else device.put(to_host(array))
+    if device_of(array) is device:
+        return array
+    return (device.put_sparse if is_sparse(array) else device.put)(to_host(array))
 
 
 def requested_device(name: str) -> str:

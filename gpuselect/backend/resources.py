@@ -7,7 +7,9 @@ from typing import Any, TypeVar
 
 from gpuselect.backend.device import Device
 from gpuselect.backend.memory import format_bytes, memory_cap
+from gpuselect.backend.sparse import dense, is_sparse
 from gpuselect.backend.threads import count_threads, map_on_threads, serial_blas
+from gpuselect.backend.types import Array
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -38,6 +40,12 @@ class Resources:
                 f"{what} needs about {format_bytes(size)} of memory, and "
                 f"{format_bytes(self.memory)} is available on {self.device.name}. {advice}"
             )
+
+    def densify(self, X: Array) -> Array:
+        if is_sparse(X):
+            advice = "Linear models need no such copy."
+            self.require(8 * X.shape[0] * X.shape[1], "A dense copy of sparse X", advice)
+        return dense(X)
 
     def batch_bytes(self, on_cpu: int) -> int:
         """The size of one thread's batch. A CPU gains nothing from more than `on_cpu` bytes."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from gpuselect.backend.device import Device
 from gpuselect.backend.types import Array, HostArray
-from gpuselect.linear.rows import Table, varies
+from gpuselect.linear.rows import OVERFLOW, Table, varies
 
 
 class Moments(NamedTuple):
@@ -49,7 +49,7 @@ def block_moments(
     weights, *arrays = zip(*parts, strict=True)
     moments = Moments(np.concatenate(weights), *map(xp.concat, arrays))
     if not xp.all(xp.isfinite(moments.scatter)):
-        raise ValueError("X or y holds values so large that their squares overflow float64.")
+        raise ValueError(OVERFLOW)
     return moments, np.array([block for block, _ in pieces])
 
 

@@ -1,7 +1,9 @@
 """Predictions of linear models, in float64 whatever the precision of X."""
 
 from gpuselect.backend.resources import Resources
+from gpuselect.backend.sparse import count_values, is_sparse
 from gpuselect.backend.types import Array, HostArray
+from gpuselect.linear.design import times
 from gpuselect.resampling.splits import as_slice
 
 
@@ -14,11 +16,15 @@ def predict_rows(
     result = device.empty((n_models * n_targets, n_rows), xp.float64)
 
     def predict_chunk(chunk: slice) -> None:
-        block = device.take_rows(X, chunk if rows is None else as_slice(rows[chunk]))
-        result[:, chunk] = flat @ xp.astype(block, xp.float64, copy=False).T
+        index = chunk if rows is None else as_slice(rows[chunk])
+        is_whole = rows is None and chunk == slice(0, n_rows)
+        block = X if is_whole else device.take_rows(X, index)
+        block = block if is_sparse(X) else xp.astype(block, xp.float64, copy=False)
+        result[:, chunk] = times(block, flat)
 
-    row_bytes = 8 * (n_features + n_models * n_targets)
+    row_bytes = 8 * (count_values(X) // X.shape[0] + n_models * n_targets)
     resources = resources.scaled_to(n_rows * row_bytes // 16)  # a product is little work for a byte
-    resources.map_blas(predict_chunk, resources.chunks(n_rows, row_bytes, on_cpu=2**21))
+    on_cpu = 2**27 if is_sparse(X) else max(2**21, 64 * row_bytes)
+    resources.map_blas(predict_chunk, resources.chunks(n_rows, row_bytes, on_cpu))
     result += xp.reshape(intercept, (-1, 1))
     return xp.matrix_transpose(xp.reshape(result, (n_models, n_targets, n_rows)))

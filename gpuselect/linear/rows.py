@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuselect.backend.resources import Resources
+from gpuselect.backend.sparse import dense
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.batches import Dataset
 from gpuselect.resampling.splits import as_slice
 
+OVERFLOW = "X or y holds values so large that their squares overflow float64."
 _CPU_CHUNK_BYTES = 2**21
 _EPSILON = float(np.finfo(np.float64).eps)
 
@@ -30,7 +32,7 @@ class Table:
     def __init__(self, data: Dataset, resources: Resources) -> None:
         self.data, self.resources = data, resources
         self.targets = resources.device.put(data.y.reshape(len(data.y), -1))
-        self.n_features, self.n_targets = data.X.shape[1], self.targets.shape[1]
+        self.n_features, self.n_targets = int(data.X.shape[1]), int(self.targets.shape[1])
         self.width = self.n_features + self.n_targets
 
     def weighted(self, rows: HostArray) -> HostArray:
@@ -47,7 +49,7 @@ class Table:
         """About `centre`, or by default about the rows' own mean."""
         device, xp, index = self.resources.device, self.resources.xp, as_slice(rows)
         block = device.empty((len(rows), self.width), xp.float64)
-        block[:, : self.n_features] = device.take_rows(self.data.X, index)
+        block[:, : self.n_features] = dense(device.take_rows(self.data.X, index))
         block[:, self.n_features :] = device.take_rows(self.targets, index)
         weights = np.ones(len(rows)) if self.data.weights is None else self.data.weights[index]
         weight = float(weights.sum())

@@ -14,6 +14,15 @@ from gpuselect.metrics.outcome import Metric, Outcome, Truth
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
+def log_probabilities(xp: Any, decisions: Array) -> Array:
+    """The logarithm of the softmax over the last axis. One decision stands for two classes."""
+    if decisions.shape[-1] == 1:
+        softplus = xp.log1p(xp.exp(-xp.abs(decisions)))
+        return xp.concat([xp.minimum(z, 0.0) - softplus for z in (-decisions, decisions)], axis=-1)
+    shifted = decisions - xp.max(decisions, axis=-1, keepdims=True)
+    return shifted - xp.log(xp.sum(xp.exp(shifted), axis=-1, keepdims=True))
+
+
 def _accuracy(outcome: Outcome) -> Array:
     return outcome.truth.mean(outcome.labels == outcome.truth.device_y)
 
@@ -84,8 +93,10 @@ def _has_brier_score(truth: Truth) -> bool:
 CLASSIFICATION_METRICS = {
     "accuracy": Metric(_accuracy),
     "balanced_accuracy": Metric(_balanced_accuracy),
-    "neg_log_loss": Metric(_neg_log_loss, lambda truth: truth.has_every_class),
-    "neg_brier_score": Metric(_neg_brier_score, _has_brier_score),
+    "neg_log_loss": Metric(
+        _neg_log_loss, lambda truth: truth.has_every_class, needs_probabilities=True
+    ),
+    "neg_brier_score": Metric(_neg_brier_score, _has_brier_score, needs_probabilities=True),
 }
 for _name in ("precision", "recall", "f1"):
     CLASSIFICATION_METRICS |= {

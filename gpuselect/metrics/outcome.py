@@ -68,13 +68,21 @@ class Truth:
         return self.total(values) / self.total_weight
 
 
+def best_class(xp: Any, scores: Array) -> Array:
+    """The index of the best score in the last axis. A lone score above 0 picks the second class."""
+    if scores.shape[-1] == 1:
+        return xp.astype(scores[..., 0] > 0, xp.int64)
+    return xp.argmax(scores, axis=-1)
+
+
 @dataclass
 class Outcome:
     """Its parts are computed when a metric first asks for them."""
 
     truth: Truth
     respond: Callable[[], Array]
-    known_squared_errors: Callable[[], Array | None]
+    known_squared_errors: Callable[[], Array | None] = lambda: None
+    decide: Callable[[], Array | None] = lambda: None
 
     @property
     def xp(self) -> Any:
@@ -86,12 +94,25 @@ class Outcome:
         return self.respond()
 
     @cached_property
+    def scores(self) -> Array:
+        """The decision function if the models have one, since probabilities round to 0 and 1."""
+        decisions = self.decide()
+        return self.response if decisions is None else decisions
+
+    def scores_of_class(self, label: int) -> Array:
+        if self.scores.shape[2] == 1:
+            return self.scores[:, :, 0] if label else -self.scores[:, :, 0]
+        return self.scores[:, :, label]
+
+    @cached_property
     def labels(self) -> Array:
         """Predicted classes, as indices into `truth.classes`: (models, rows)."""
-        xp, best = self.xp, self.xp.argmax(self.response, axis=2)
+        xp, best = self.xp, best_class(self.xp, self.scores)
         if self.truth.knows_every_class:
             return best
-        known = self.truth.device.put(self.truth.model_classes)
+        assert self.truth.model_classes is not None
+        # A model of one class has one score, which may pick a "second".
+        known = self.truth.device.put(np.tile(self.truth.model_classes, 2))
         return xp.reshape(xp.take(known, xp.reshape(best, (-1,))), best.shape)
 
     @cached_property
@@ -112,3 +133,4 @@ class Metric(NamedTuple):
     """A score for each model. Larger is better."""
     applies: Callable[[Truth], bool] = lambda _: True
     """False in the odd cases where scikit-learn's own scorer must decide, or raise its error."""
+    needs_probabilities: bool = False

@@ -8,6 +8,8 @@ from sklearn.exceptions import UndefinedMetricWarning
 from gpuselect.backend.types import Array
 from gpuselect.metrics.outcome import Metric, Outcome
 
+R2_IS_UNDEFINED = "R^2 score is not well-defined with less than two samples."
+
 
 def _neg_mean_squared_error(outcome: Outcome) -> Array:
     return -outcome.xp.mean(outcome.squared_errors, axis=1)
@@ -24,8 +26,7 @@ def _neg_mean_absolute_error(outcome: Outcome) -> Array:
 def _r2(outcome: Outcome) -> Array:
     xp, truth, errors = outcome.xp, outcome.truth, outcome.squared_errors
     if len(truth.y) < 2:
-        message = "R^2 score is not well-defined with less than two samples."
-        warnings.warn(message, UndefinedMetricWarning, stacklevel=2)
+        warnings.warn(R2_IS_UNDEFINED, UndefinedMetricWarning, stacklevel=2)
         return errors[:, 0] * np.nan
     y = truth.y.reshape(len(truth.y), -1)
     deviations = y - np.average(y, axis=0, weights=truth.weights)

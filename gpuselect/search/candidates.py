@@ -6,8 +6,10 @@ from difflib import get_close_matches
 from typing import Any
 
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
 
-from gpuselect.learner import Learner
+from gpuselect.learner import Learner, Model, check_parameters
+from gpuselect.search.ledger import tolerate
 
 
 def make_candidate(estimator: Any, params: Mapping[str, Any], device: str) -> Any:
@@ -30,12 +32,39 @@ def make_learners(
     return learners
 
 
-def learners_in(estimator: Any) -> list[Learner]:
+def is_batched(estimator: Any) -> bool:
+    """A subclass of a learner is not, since it may fit or predict in its own way."""
+    return isinstance(estimator, Learner) and type(estimator).__module__.startswith("gpuselect.")
+
+
+def sort_out(
+    learners: Mapping[int, Learner], error_score: Any, needs_one: bool = True
+) -> tuple[dict[int, Learner], list[str]]:
+    """Those with valid parameters, and the errors of the others."""
+    valid, errors = {}, []
+    for index, learner in learners.items():
+        try:
+            check_parameters(learner)
+            valid[index] = learner
+        except ValueError as error:
+            errors.append(error)
+    if needs_one and not valid:
+        raise errors[0]
+    return valid, [tolerate(error, error_score) for error in errors]
+
+
+def sample_weight_of(learner: Model, fit_params: Mapping[str, Any]) -> Any:
+    for name in fit_params.keys() - {"sample_weight"}:
+        raise TypeError(f"{type(learner).__name__}.fit() takes no argument {name!r}.")
+    return fit_params.get("sample_weight")
+
+
+def learners_in(estimator: Any) -> list[Model]:
     parts = [estimator, *estimator.get_params(deep=True).values()]
-    return [part for part in parts if isinstance(part, Learner)]
+    return [part for part in parts if isinstance(part, Model)]
 
 
-def _place(learner: Learner, device: str) -> None:
+def _place(learner: Model, device: str) -> None:
     if device == "auto":
         return
     if learner.device not in ("auto", device):
@@ -50,12 +79,23 @@ def check_names(estimator: Any, settings: Sequence[Mapping[str, Any]]) -> None:
     """Refuse a misspelt parameter before the first fit."""
     if not settings:
         raise ValueError("The grid is empty: there are no candidates to evaluate.")
-    known = estimator.get_params(deep=True)
+    own = set(estimator.get_params(deep=True))
     for params in settings:
-        for name in params.keys() - known.keys():
-            if any(name.startswith(f"{step}__") for step in params):
-                clone(estimator).set_params(**clone(params, safe=False))  # of a step swapped in
-                continue
+        known = own
+        for step in sorted(params, key=len):
+            if hasattr(params[step], "get_params") or step.split("__")[-1] == "steps":
+                known = _with_swapped(known, step, params[step])
+        for name in params.keys() - known:
             near = get_close_matches(str(name), known, n=1)
             advice = f"Did you mean {near[0]!r}?" if near else f"It has {sorted(known)}."
             raise ValueError(f"Invalid parameter {name!r} for {type(estimator).__name__}. {advice}")
+
+
+def _with_swapped(names: set[str], step: str, value: Any) -> set[str]:
+    """The parameters that there are once `step` is set to an estimator, or to a list of steps."""
+    if step.split("__")[-1] == "steps":
+        prefix, inner = step.removesuffix("steps"), Pipeline(value)
+    else:
+        prefix, inner = f"{step}__", value
+    added = set() if isinstance(inner, type) else {prefix + name for name in inner.get_params()}
+    return {name for name in names if not name.startswith(prefix)} | added

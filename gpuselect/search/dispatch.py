@@ -1,26 +1,43 @@
-"""Choose between batches and the loop."""
+"""Choose between batches, a prepared pipeline and the loop."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from gpuselect.learner import Learner, check_parameters, open_family, read_dataset
+from sklearn import get_config
+from sklearn.base import is_classifier
+
+from gpuselect.batches import Dataset
+from gpuselect.learner import Learner, open_family, read_dataset
 from gpuselect.search.batched import BatchedEvaluation
-from gpuselect.search.candidates import check_names, make_learners
+from gpuselect.search.candidates import (
+    check_names,
+    is_batched,
+    make_learners,
+    sample_weight_of,
+    sort_out,
+)
 from gpuselect.search.evaluation import Evaluation, Options
-from gpuselect.search.ledger import tolerate
 from gpuselect.search.looped import LoopedEvaluation
+from gpuselect.search.pipelines import PipelineEvaluation
+from gpuselect.search.steps import Anatomy, dissect
 from gpuselect.search.task import Task
 
 
-def reason_to_loop(task: Task, settings: Sequence[Mapping[str, Any]]) -> str | None:
-    kind = type(task.estimator)
-    if not issubclass(kind, Learner):
-        return f"{kind.__name__} is not one of gpuselect's learners"
-    if not kind.__module__.startswith("gpuselect."):
-        return f"{kind.__name__} is a subclass, which may fit or predict in its own way"
-    if any("device" in params for params in settings):
-        return "the grid sets the device"
+def _reason_to_loop(task: Task, anatomies: Sequence[Anatomy]) -> str | None:
+    ours, first = [one for one in anatomies if is_batched(one.last)], anatomies[0]
+    if not ours and isinstance(first.last, Learner):
+        return f"{type(first.last).__name__} is a subclass, which may fit or predict in its own way"
+    if not ours:
+        return f"{type(first.last).__name__} is not one of gpuselect's batched learners"
+    if not first.path:
+        return (
+            "the grid sets the device" if any("device" in one.last_params for one in ours) else None
+        )
+    if len({is_classifier(one.last) for one in ours}) > 1:
+        return "the grid mixes classifiers and regressors"
+    if task.fit_params and get_config()["enable_metadata_routing"]:
+        return "metadata is routed through the pipeline"
     return None
 
 
@@ -30,30 +47,26 @@ def open_evaluation(
 ) -> Iterator[Evaluation]:
     """Check all that can be checked without fitting."""
     check_names(task.estimator, settings)
-    reason = reason_to_loop(task, settings)
-    if reason:
+    anatomies = [dissect(task.estimator, params) for params in settings]
+    if reason := _reason_to_loop(task, anatomies):
         yield LoopedEvaluation(task, settings, options, reason)
-        return
-    for name in task.fit_params.keys() - {"sample_weight"}:
-        raise TypeError(f"{type(task.estimator).__name__}.fit() takes no argument {name!r}.")
-    learners, rejected = _valid_learners(task, settings, options.error_score)
+    elif anatomies[0].path:
+        yield PipelineEvaluation(task, settings, options, anatomies)
+    else:
+        with open_batches(task, settings, options) as evaluation:
+            yield evaluation
+
+
+@contextmanager
+def open_batches(
+    task: Task, settings: Sequence[Mapping[str, Any]], options: Options, data: Dataset | None = None
+) -> Iterator[BatchedEvaluation]:
+    """For one of gpuselect's learners. `data` is the task's, if it has been read already."""
+    weights = sample_weight_of(task.estimator, task.fit_params)
+    made = make_learners(task.estimator, settings, task.device)
+    learners, rejected = sort_out(dict(enumerate(made)), options.error_score)
     candidates = list(learners.values())
-    data = read_dataset(candidates[0], task.X, task.y, task.fit_params.get("sample_weight"))
+    data = data or read_dataset(candidates[0], task.X, task.y, weights)
     n_jobs = options.n_jobs or getattr(candidates[0], "n_jobs", None)
     with open_family(candidates, data, task.expected_splits, n_jobs) as family:
         yield BatchedEvaluation(task, settings, options, family, learners, rejected)
-
-
-def _valid_learners(
-    task: Task, settings: Sequence[Mapping[str, Any]], error_score: Any
-) -> tuple[dict[int, Learner], list[str]]:
-    learners, errors = {}, []
-    for index, learner in enumerate(make_learners(task.estimator, settings, task.device)):
-        try:
-            check_parameters(learner)
-            learners[index] = learner
-        except ValueError as error:
-            errors.append(error)
-    if not learners:
-        raise errors[0]
-    return learners, [tolerate(error, error_score) for error in errors]

@@ -1,5 +1,6 @@
 """The part of an evaluation that batches and the loop have in common."""
 
+import warnings
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -7,9 +8,14 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
 from gpuselect.backend import parameters as p
 from gpuselect.backend.types import HostArray
+from gpuselect.learner import CONVERGENCE_ADVICE
 from gpuselect.resampling.splits import Split
+from gpuselect.search.candidates import make_candidate
 from gpuselect.search.ledger import Ledger, tolerate
 from gpuselect.search.plan import Plan
 from gpuselect.search.scorers import SINGLE, Scorer, as_numbers
@@ -24,6 +30,7 @@ OPTION_DOMAINS = {
     "error_score": p.options("raise") | p.instances(Real, "a number"),
     "device": p.DEVICE,
 }
+_MOST_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -53,9 +60,48 @@ class Evaluation(ABC):
     def run(self) -> Plan:
         """Fill the ledger."""
 
-    @abstractmethod
     def refit(self, index: int) -> Any:
         """Candidate `index`, fitted on all rows."""
+        task = self.task
+        estimator = make_candidate(task.estimator, self.settings[index], task.device)
+        if not fit_quietly(estimator, task.host_X, task.y, task.fit_params):
+            self.ledger.unconverged.add(index)
+        return estimator
+
+    def report_convergence(self) -> None:
+        indices = sorted(self.ledger.unconverged)
+        if not indices:
+            return
+        names = [f"\n  {_describe(self.settings[i]) or self.task.estimator}" for i in indices]
+        rest = [f"\n  and {len(names) - _MOST_NAMED} more"] * (len(names) > _MOST_NAMED)
+        message = (
+            f"{len(indices)} of {len(self.settings)} candidates did not converge in some fit. "
+            f"{CONVERGENCE_ADVICE}{''.join(names[:_MOST_NAMED] + rest)}"
+        )
+        warnings.warn(message, ConvergenceWarning, stacklevel=3)
+
+
+def _describe(params: Mapping[str, Any]) -> str:
+    return ", ".join(
+        f"{name}={value.item() if isinstance(value, np.generic) else value!r}"
+        for name, value in params.items()
+    )
+
+
+def fit_quietly(estimator: Any, X: Any, y: Any, params: Mapping[str, Any]) -> bool:
+    """Returns whether the fit converged, in place of the warning if it did not."""
+    withheld, show = [], warnings.showwarning
+
+    def withhold(message: Any, category: type[Warning], *place: Any) -> None:
+        if issubclass(category, ConvergenceWarning):
+            withheld.append(message)
+        else:
+            show(message, category, *place)
+
+    with warnings.catch_warnings(action="always", category=ConvergenceWarning):
+        warnings.showwarning = withhold  # type: ignore[assignment]
+        estimator.fit(*((X,) if y is None else (X, y)), **params)
+    return not withheld
 
 
 def score_model(

@@ -17,10 +17,13 @@ class Ledger:
     def __init__(self, n_candidates: int, error_score: Any) -> None:
         self.n_candidates, self.error_score = n_candidates, error_score
         self.n_splits = 0
-        self.estimators: dict[int, Any] = {}
+        self.estimators: dict[tuple[int, int], Any] = {}
+        """By split and candidate."""
+        self.unconverged: set[int] = set()
         self.fit_errors: Counter[str] = Counter()
         self.score_errors: Counter[str] = Counter()
         self._columns: dict[str, dict[int, HostArray]] = {"fit_time": {}, "score_time": {}}
+        self._tables: dict[str, HostArray] = {}
 
     def record(self, column: str, split: int, candidates: int | HostArray, values: Any) -> None:
         self.n_splits = max(self.n_splits, split + 1)
@@ -29,12 +32,18 @@ class Ledger:
             by_split[split] = self._blank(column)
         by_split[split][candidates] = values
 
+    def record_table(self, column: str, table: HostArray) -> None:
+        """A whole column at once: (candidates, splits)."""
+        self.n_splits, self._tables[column] = table.shape[1], table
+
     def record_fit_error(self, split: int, n_candidates: int, error: str) -> None:
         self.n_splits = max(self.n_splits, split + 1)
         self.fit_errors[error] += n_candidates
 
     def column(self, name: str) -> HostArray:
         """(candidates, splits). What was never recorded failed, and has the `error_score`."""
+        if name in self._tables:
+            return self._tables[name]
         by_split, blank = self._columns.get(name, {}), self._blank(name)
         return np.stack([by_split.get(split, blank) for split in range(self.n_splits)], axis=1)
 
@@ -64,7 +73,7 @@ class Ledger:
 
 def tolerate(error: Exception, error_score: Any) -> str:
     """The text of an error that `error_score` covers. Any other is raised."""
-    if error_score == "raise" or isinstance(error, NotSupportedError | DeviceError):
+    if error_score == "raise" or isinstance(error, NotSupportedError | DeviceError | MemoryError):
         raise error
     return f"{type(error).__name__}: {error}"
 

@@ -13,8 +13,8 @@ from sklearn.utils.parallel import Parallel, delayed
 from gpuselect.backend.threads import count_threads
 from gpuselect.resampling.splits import Split
 from gpuselect.search.candidates import learners_in, make_candidate
-from gpuselect.search.evaluation import Evaluation, Options, score_model
-from gpuselect.search.ledger import tolerate
+from gpuselect.search.evaluation import Evaluation, Options, fit_quietly, score_model
+from gpuselect.search.ledger import Ledger, tolerate
 from gpuselect.search.plan import Plan
 from gpuselect.search.task import Task
 
@@ -24,7 +24,7 @@ _SECONDS_TO_JUDGE = 0.25
 
 
 @dataclass
-class _Fit:
+class Fit:
     candidate: int
     split_number: int
     columns: dict[str, float] = field(default_factory=dict)
@@ -32,6 +32,18 @@ class _Fit:
     score_errors: Counter[str] = field(default_factory=Counter)
     devices: set[str] = field(default_factory=set)
     estimator: Any = None
+    converged: bool = True
+
+    def record_in(self, ledger: Ledger) -> None:
+        for column, value in self.columns.items():
+            ledger.record(column, self.split_number, self.candidate, value)
+        if self.fit_error:
+            ledger.record_fit_error(self.split_number, 1, self.fit_error)
+        ledger.score_errors += self.score_errors
+        if self.estimator is not None:
+            ledger.estimators[self.split_number, self.candidate] = self.estimator
+        if not self.converged:
+            ledger.unconverged.add(self.candidate)
 
 
 class LoopedEvaluation(Evaluation):
@@ -45,25 +57,13 @@ class LoopedEvaluation(Evaluation):
     def run(self) -> Plan:
         ledger, devices = self.ledger, set()
         for fit in self._fits():
-            for column, value in fit.columns.items():
-                ledger.record(column, fit.split_number, fit.candidate, value)
-            if fit.fit_error:
-                ledger.record_fit_error(fit.split_number, 1, fit.fit_error)
-            ledger.score_errors += fit.score_errors
-            if self.options.return_estimator:
-                ledger.estimators[fit.split_number] = fit.estimator
+            fit.record_in(ledger)
             devices |= fit.devices
         sizes = len(self.settings), ledger.n_splits, len(self.settings) * ledger.n_splits
         looped = (f"every fit, because {self._reason}",)
         return Plan(", ".join(sorted(devices)) or "cpu", False, *sizes, (), looped)
 
-    def refit(self, index: int) -> Any:
-        task = self.task
-        estimator = make_candidate(task.estimator, self.settings[index], task.device)
-        _fit(estimator, task.X, task.y, task.fit_params)
-        return estimator
-
-    def _fits(self) -> Iterator[_Fit]:
+    def _fits(self) -> Iterator[Fit]:
         jobs = (
             (self.task, params, index, split, self.options)
             for split in self._splits
@@ -76,13 +76,13 @@ class LoopedEvaluation(Evaluation):
         parallel = Parallel(n_jobs=n_jobs, pre_dispatch=self.options.pre_dispatch or "all")
         first = next(jobs, None)
         if first is not None:
-            yield from parallel(delayed(_fit_and_score)(*job) for job in chain([first], jobs))
+            yield from parallel(delayed(fit_and_score)(*job) for job in chain([first], jobs))
 
-    def _fits_until_workers_pay(self, jobs: Iterator[Any], n_cores: int) -> Iterator[_Fit]:
+    def _fits_until_workers_pay(self, jobs: Iterator[Any], n_cores: int) -> Iterator[Fit]:
         """Fit here while what is left is short, or the estimator uses the cores or a GPU itself."""
         start, cpu_start = perf_counter(), process_time()
         for n_done, job in enumerate(jobs, start=1):
-            fit = _fit_and_score(*job)
+            fit = fit_and_score(*job)
             yield fit
             elapsed = perf_counter() - start
             is_long = elapsed / n_done * (self._n_fits - n_done) > _SECONDS_WORTH_WORKERS
@@ -96,19 +96,16 @@ class LoopedEvaluation(Evaluation):
                 return
 
 
-def _fit(estimator: Any, X: Any, y: Any, params: Mapping[str, Any]) -> None:
-    estimator.fit(*((X,) if y is None else (X, y)), **params)
-
-
-def _fit_and_score(
+def fit_and_score(
     task: Task, params: Mapping[str, Any], index: int, split: Split, options: Options
-) -> _Fit:
+) -> Fit:
     estimator = make_candidate(task.estimator, params, task.device)
-    fit = _Fit(index, split.number, estimator=estimator if options.return_estimator else None)
+    fit = Fit(index, split.number, estimator=estimator if options.return_estimator else None)
     start = perf_counter()
     train = task.rows(estimator, split.train, split.train)
     try:
-        _fit(estimator, train.X, train.y, task.params_for(task.fit_params, split.train))
+        fit_params = task.params_for(task.fit_params, split.train)
+        fit.converged = fit_quietly(estimator, train.X, train.y, fit_params)
     except Exception as error:
         fit.fit_error = tolerate(error, options.error_score)
     fit.columns["fit_time"] = perf_counter() - start

@@ -11,6 +11,12 @@ from scipy.stats import rankdata
 from gpuselect.backend.types import HostArray
 from gpuselect.search.ledger import Ledger, summarise
 
+ALL_SCORES_ARE_NAN = "Every candidate's mean score is NaN, so none can be chosen.\n"
+UNDEFINED_SCORER = (
+    "The scorer is undefined on some split. R2 needs two test rows and ROC AUC two "
+    'classes; with leave-one-out, try scoring="neg_mean_squared_error" or "accuracy".'
+)
+
 
 def tabulate(
     ledger: Ledger, settings: Sequence[Mapping[str, Any]], names: Sequence[str], with_train: bool
@@ -22,7 +28,7 @@ def tabulate(
     for name in names:
         for part in ("test", "train") if with_train else ("test",):
             column, scores = f"{part}_{name}", ledger.column(f"{part}_{name}")
-            results |= {f"split{i}_{column}": scores[:, i] for i in range(ledger.n_splits)}
+            results |= {f"split{i}_{column}": values for i, values in enumerate(scores.T)}
             results |= _summary(column, scores)
             means = results[f"mean_{column}"]
             if not np.isfinite(means).all():
@@ -35,6 +41,8 @@ def tabulate(
 
 
 def _summary(column: str, values: HostArray) -> dict[str, HostArray]:
+    if values.strides[1] == 0:  # one value stands for all the splits
+        values = values[:, :1]
     with np.errstate(invalid="ignore"):
         return {f"mean_{column}": values.mean(axis=1), f"std_{column}": values.std(axis=1)}
 
@@ -61,6 +69,7 @@ def _parameter_columns(settings: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
 
 
 def best_index(results: Mapping[str, Any], refit: Any, metric: str, ledger: Ledger) -> int:
+    """The candidate with the best mean score, or the one that a callable `refit` picks."""
     if callable(refit):
         index = refit(results)
         if not isinstance(index, Integral):
@@ -69,9 +78,6 @@ def best_index(results: Mapping[str, Any], refit: Any, metric: str, ledger: Ledg
             raise IndexError(f"refit returned {index}, which is not the index of a candidate.")
         return int(index)
     if np.isnan(results[f"mean_test_{metric}"]).all():
-        cause = summarise(ledger.score_errors + ledger.fit_errors) or (
-            "The scorer is undefined on some split. R2 needs two test rows and ROC AUC two "
-            'classes; with leave-one-out, try scoring="neg_mean_squared_error" or "accuracy".'
-        )
-        raise ValueError(f"Every candidate's mean score is NaN, so none can be chosen.\n{cause}")
+        cause = summarise(ledger.score_errors + ledger.fit_errors) or UNDEFINED_SCORER
+        raise ValueError(ALL_SCORES_ARE_NAN + cause)
     return int(results[f"rank_test_{metric}"].argmin())

@@ -14,14 +14,16 @@ from sklearn import get_config, model_selection
 from gpuselect.backend.errors import NotSupportedError
 from gpuselect.backend.inputs import on_host
 from gpuselect.backend.parameters import BOOLEAN, CALLABLE, check_domains, instances, integers
+from gpuselect.learner import replace_fitted
 from gpuselect.search.dispatch import open_evaluation
 from gpuselect.search.evaluation import OPTION_DOMAINS, Evaluation, Options
+from gpuselect.search.one_se import ONE_SE, check_comparable, simplest_within_one_se
 from gpuselect.search.results import best_index, tabulate
 from gpuselect.search.scorers import SINGLE, is_multimetric, make_scorers
 from gpuselect.search.task import make_task
 
 _DOMAINS = OPTION_DOMAINS | {
-    "refit": BOOLEAN | instances(str, "a scorer's name") | CALLABLE,
+    "refit": BOOLEAN | instances(str, "a scorer's name or 'one_se'") | CALLABLE,
     "return_train_score": BOOLEAN,
 }
 
@@ -65,14 +67,15 @@ class _Search:
         )
         options = Options(self.n_jobs, self.pre_dispatch, self.error_score, self.return_train_score)
         with open_evaluation(task, self._settings(), options) as evaluation:
+            if self.refit == ONE_SE:
+                check_comparable(self.estimator, evaluation.settings)
             plan = evaluation.run()
             if self.verbose:
                 print(plan)
             evaluation.ledger.report_errors()
             fitted = self._conclude(evaluation) | {"plan_": plan, "n_splits_": plan.n_splits}
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
-        vars(self).update(fitted)
+        evaluation.report_convergence()
+        replace_fitted(self, fitted)
         return self
 
     def score(self, X: Any, y: Any = None, **params: Any) -> Any:
@@ -98,8 +101,10 @@ class _Search:
         }
         if self.refit or not multimetric:
             metric = self.refit if multimetric else SINGLE
-            best = fitted["best_index_"] = best_index(results, self.refit, metric, ledger)
-            fitted["best_params_"] = results["params"][best]
+            best = best_index(results, self.refit, metric, ledger)
+            if self.refit == ONE_SE:
+                best = simplest_within_one_se(evaluation, results, metric, best)
+            fitted["best_index_"], fitted["best_params_"] = best, results["params"][best]
             if not callable(self.refit):
                 fitted["best_score_"] = results[f"mean_test_{metric}"][best]
         if self.refit:
@@ -112,9 +117,10 @@ class _Search:
 
     def _check_refit(self, names: list[str]) -> None:
         if self.refit and not callable(self.refit) and self.refit not in names:
+            hint = " That rule needs a single scorer." * (self.refit == ONE_SE)
             raise ValueError(
                 f"For multi-metric scoring, refit must be one of {names}, a callable or False; "
-                f"got {self.refit!r}."
+                f"got {self.refit!r}.{hint}"
             )
 
 
@@ -125,6 +131,8 @@ class GridSearchCV(_Search, model_selection.GridSearchCV):
 
     Parameters
     ----------
+    refit : also "one_se"
+        Choose the simplest candidate whose mean score is within one standard error of the best.
     device : "auto", "cpu", "cuda" or "cuda:N", default="auto"
         Where gpuselect's learners are fitted and scored.
 
@@ -174,6 +182,8 @@ class RandomizedSearchCV(_Search, model_selection.RandomizedSearchCV):
 
     Parameters
     ----------
+    refit : also "one_se"
+        Choose the simplest candidate whose mean score is within one standard error of the best.
     device : "auto", "cpu", "cuda" or "cuda:N", default="auto"
         Where gpuselect's learners are fitted and scored.
 

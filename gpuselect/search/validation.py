@@ -10,9 +10,8 @@ from sklearn import model_selection
 from gpuselect.backend.inputs import like_input, on_host
 from gpuselect.backend.parameters import check_domains, options
 from gpuselect.backend.types import HostArray
-from gpuselect.search.batched import BatchedEvaluation
-from gpuselect.search.candidates import make_candidate
-from gpuselect.search.dispatch import open_evaluation, reason_to_loop
+from gpuselect.search.candidates import is_batched, make_candidate
+from gpuselect.search.dispatch import open_batches, open_evaluation
 from gpuselect.search.evaluation import OPTION_DOMAINS, Options
 from gpuselect.search.held_out import as_partition, held_out_predictions
 from gpuselect.search.scorers import is_multimetric, make_scorers
@@ -57,11 +56,14 @@ def cross_validate(
     if verbose:
         print(plan)
     ledger.report_errors()
-    results: dict[str, Any] = {name: ledger.column(name)[0] for name in ("fit_time", "score_time")}
+    evaluation.report_convergence()
+    results: dict[str, Any] = {
+        name: ledger.column(name)[0].copy() for name in ("fit_time", "score_time")
+    }
     if return_estimator:
         results["estimator"] = [
-            ledger.estimators[i]
-            if i in ledger.estimators
+            ledger.estimators[i, 0]
+            if (i, 0) in ledger.estimators
             else make_candidate(estimator, {}, device)
             for i in range(ledger.n_splits)
         ]
@@ -123,7 +125,7 @@ def cross_val_predict(
     task = make_task(
         estimator, X, y, cv, [], params or {}, groups=groups, device=device, weigh_scores=False
     )
-    if reason_to_loop(task, []):
+    if not is_batched(estimator):
         result = model_selection.cross_val_predict(
             make_candidate(estimator, {}, device),
             task.host_X,
@@ -139,7 +141,9 @@ def cross_val_predict(
         return like_input(result, X) if isinstance(result, np.ndarray) else result
     if not hasattr(estimator, method):
         raise AttributeError(f"{type(estimator).__name__} has no method {method!r}.")
-    task = replace(task, cv=as_partition(task.splits(), task.n_rows))
-    with open_evaluation(task, [{}], Options(n_jobs, pre_dispatch, "raise")) as evaluation:
-        assert isinstance(evaluation, BatchedEvaluation)
-        return like_input(held_out_predictions(evaluation, method), X)
+    if type(task.cv) is not model_selection.LeaveOneOut:
+        task = replace(task, cv=as_partition(task.splits(), task.n_rows))
+    with open_batches(task, [{}], Options(n_jobs, pre_dispatch, "raise")) as evaluation:
+        result = like_input(held_out_predictions(evaluation, method), X)
+    evaluation.report_convergence()
+    return result

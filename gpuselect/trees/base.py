@@ -18,7 +18,7 @@ from gpuselect.trees.averaging import View, average, find_leaves, row_chunks
 from gpuselect.trees.family import ForestFamily
 from gpuselect.trees.forest import Forest
 from gpuselect.trees.rules import MISSING_BIN
-from gpuselect.trees.settings import count_features, count_trees
+from gpuselect.trees.settings import count_features, count_rows, count_trees, cut_of
 from gpuselect.trees.structure import feature_importances
 
 _UP_TO_ONE = p.fractions("(0, 1]", lambda value: 0 < value <= 1)
@@ -35,7 +35,6 @@ TREE_DOMAINS = {
 }
 CLASS_CRITERIA = p.options("gini", "entropy", "log_loss")
 TARGET_CRITERIA = p.options("squared_error", "friedman_mse", "poisson")
-CLASS_WEIGHTS = p.NONE | p.instances(dict, "a dict") | p.options("balanced")
 
 _SECONDS_PER_UPDATE = 2e-9
 
@@ -51,7 +50,10 @@ class TreeLearner(Learner):
         "categorical_features": lambda value: value is not None,
         "warm_start": bool,
     }
+    _needs_dense = True
     _forest: Forest
+    min_samples_leaf: Any
+    min_weight_fraction_leaf: float
     max_features: Any
     random_state: Any
 
@@ -82,14 +84,18 @@ class TreeLearner(Learner):
         return self._forest.device
 
     @classmethod
-    def _cpu_seconds(
-        cls, candidates: Sequence[Any], shape: tuple[int, int], n_splits: int
-    ) -> float:
-        n_rows, n_features = shape
+    def _cpu_seconds(cls, candidates: Sequence[Any], X: Array, n_splits: int) -> float:
+        n_rows, n_features = map(int, X.shape)
         updates = max(
             count_trees(c) * count_features(c.max_features, n_features) for c in candidates
         )
         return n_splits * (updates + n_features) * n_rows * log2(n_rows) * _SECONDS_PER_UPDATE
+
+    def _complexity(self, n_rows: int) -> tuple[float, ...]:
+        depth, split_rows, gain = cut_of(self, n_rows)
+        leaf_limits = count_rows(self.min_samples_leaf, n_rows), self.min_weight_fraction_leaf
+        limits = (-limit for limit in (*leaf_limits, split_rows, gain))
+        return 2 if count_trees(self) > 1 else 1, depth, *limits, count_trees(self)
 
     def _respond(self, X: Any, finish: Callable[[Device, Array], Array]) -> Any:
         """`finish(device, response)` of the mean targets or class probabilities."""

@@ -58,7 +58,7 @@ class DecisionTreeClassifier(base.TreeClassifier, DecisionTree):
         Where to fit.
     """
 
-    _domains = _DOMAINS | {"criterion": base.CLASS_CRITERIA, "class_weight": base.CLASS_WEIGHTS}
+    _domains = _DOMAINS | {"criterion": base.CLASS_CRITERIA, "class_weight": p.CLASS_WEIGHTS}
 
     def __init__(
         self,

@@ -36,9 +36,9 @@ class ForestBatch(Batch):
     forest: Forest
     views: list[View]
 
-    def respond(self, rows: HostArray, models: slice) -> Array:
+    def respond(self, X: Array, rows: HostArray | None, models: slice) -> Array:
         fold, views = self.training.fold, self.views[models]
-        return average(fold.resources, self.forest, views, fold.data.X, rows, fold.n_classes)
+        return average(fold.resources, self.forest, views, X, rows, fold.n_classes)
 
     def response_bytes(self) -> int:
         return 4 * self.forest.n_nodes
@@ -93,7 +93,7 @@ class ForestFamily(Family):
 
     @cached_property
     def _common_seed(self) -> int:
-        return seed_of(None)
+        return seed_of(None) if self.seed is None else self.seed
 
     def _groups(self, candidates: Sequence[Any]) -> dict[Growth, list[int]]:
         groups: dict[Growth, list[int]] = {}

@@ -109,7 +109,7 @@ class RandomForestClassifier(base.TreeClassifier, RandomForest):
     _tree_type = DecisionTreeClassifier
     _domains = _DOMAINS | {
         "criterion": base.CLASS_CRITERIA,
-        "class_weight": base.CLASS_WEIGHTS | p.options("balanced_subsample"),
+        "class_weight": p.CLASS_WEIGHTS | p.options("balanced_subsample"),
     }
 
     def __init__(

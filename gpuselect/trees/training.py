@@ -5,13 +5,13 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.utils import compute_class_weight
 
 from gpuselect.backend.inputs import require_some_weight
 from gpuselect.backend.random import draw_key
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.batches import Dataset
+from gpuselect.class_weights import class_factors
 from gpuselect.resampling.draws import MAX_DRAWS, RowDraws
 from gpuselect.trees import rules
 from gpuselect.trees.binning import bin_rows
@@ -133,16 +133,10 @@ def tree_keys(seed: int, trees: range, stream: int) -> HostArray:
 def _row_weights(fold: Fold, class_weight: Any, growth: Growth) -> HostArray | None:
     if class_weight is None:
         return fold.weights
-    if isinstance(class_weight, dict):
-        assert fold.data.classes is not None
-        labels = fold.data.classes[fold.classes]
-        factors = compute_class_weight(class_weight, classes=labels, y=labels)
-        if not (np.isfinite(factors) & (factors >= 0)).all():
-            raise ValueError(f"class_weight must be finite and not negative; got {class_weight}.")
-    else:
-        # scikit-learn's forests balance the classes' weights, and its trees their counts.
-        sizes = np.bincount(fold.targets, fold.weights if growth.is_forest else None)
-        factors = sizes.sum() / (len(sizes) * np.where(sizes > 0, sizes, np.inf))
+    assert fold.data.classes is not None
+    # scikit-learn's forests balance the classes' weights, and its trees their counts.
+    sizes = np.bincount(fold.targets, fold.weights if growth.is_forest else None)
+    factors = class_factors(class_weight, fold.data.classes[fold.classes], sizes)
     weights: HostArray = factors[fold.targets]
     return weights if fold.weights is None else weights * fold.weights
 

@@ -1,7 +1,7 @@
 """Ridge solvers, as array functions: two fast ones that know when they are unsafe, and a safe one.
 
 Normal equations square the condition number. `solve_normal` therefore says which of its solutions
-to trust, and `solve_rows` works from the rows for the others.
+to trust, and `factorise` works from the rows for the others.
 """
 
 from functools import lru_cache
@@ -17,9 +17,16 @@ MAX_CONDITION = 1e8  # of the normal equations, which then keep about eight digi
 _PENALTIES_WORTH_EIGH = 8
 
 
-class Spectrum(NamedTuple):
-    rank: int
-    singular_values: Array
+class Factors(NamedTuple):
+    """The singular value decomposition of some rows, cut down to their rank."""
+
+    basis: Array
+    """(features, rank)"""
+    to_left: Array
+    """Takes rows to their left singular vectors: (features, rank)."""
+    singular: Array
+    projected: Array
+    """The targets along the left singular vectors: (targets, rank)."""
 
 
 def solve_normal(
@@ -107,29 +114,34 @@ def _solve_equilibrated(
     return solutions, device.to_host(condition < max_condition)
 
 
-def solve_rows(
-    device: Device, rows: Array, targets: Array, alphas: HostArray, cutoff: float
-) -> tuple[Array, Spectrum]:
-    """Ridge from `rows`, or from any matrix with their X'X and X'y: (alphas, targets, features).
+def factorise(device: Device, rows: Array, targets: Array, cutoff: float) -> Factors:
+    """Of `rows`, or of any matrix with their X'X and X'y.
 
     Directions with a relative singular value under `cutoff` are dropped. That is judged with the
-    columns scaled alike, so a column is never dropped for being small. With alpha = 0 the
-    solution is the shortest of those that fit best.
+    columns scaled alike, so a column is never dropped for being small.
     """
     xp = device.xp
     norms = xp.linalg.vector_norm(rows, axis=0)
-    left, values, right = xp.linalg.svd(rows / xp.where(norms > 0, norms, 1.0), full_matrices=False)
+    scale = 1 / xp.where(norms > 0, norms, xp.inf)
+    left, values, right = xp.linalg.svd(rows * scale, full_matrices=False)
     rank = int(xp.count_nonzero(values > cutoff * values[0]))
     if rank == 0:
-        shape = len(alphas), targets.shape[1], rows.shape[1]
-        return device.full(shape, 0.0, xp.float64), Spectrum(0, values)
+        nothing = device.empty((rows.shape[1], 0), xp.float64)
+        return Factors(nothing, nothing, values[:0], targets.T[:, :0])
     kept = values[:rank, None] * right[:rank, :] * norms
     # An SVD resolves small columns best when the large ones come first.
     order = xp.argsort(-norms, stable=True)
     basis, singular, mixing = xp.linalg.svd(xp.take(kept, order, axis=1).T, full_matrices=False)
-    basis = xp.take(basis, xp.argsort(order), axis=0)
-    projected = (mixing @ (left[:, :rank].T @ targets)).T  # (targets, rank)
-    shifted = singular**2 + device.put(alphas)[:, None]
-    shrinkage = singular / xp.where(shifted > 0, shifted, 1.0)
-    spectrum = Spectrum(rank, xp.concat([singular, xp.zeros_like(values[rank:])]))
-    return (shrinkage[:, None, :] * projected) @ basis.T, spectrum
+    return Factors(
+        xp.take(basis, xp.argsort(order), axis=0),
+        (right[:rank, :] * scale / values[:rank, None]).T @ mixing.T,
+        singular,
+        (mixing @ (left[:, :rank].T @ targets)).T,
+    )
+
+
+def solve_factored(device: Device, factors: Factors, alphas: HostArray) -> Array:
+    """(alphas, targets, features). With alpha = 0, the shortest of the solutions that fit best."""
+    shifted = factors.singular**2 + device.put(alphas)[:, None]
+    shrinkage = factors.singular / device.xp.where(shifted > 0, shifted, 1.0)
+    return (shrinkage[:, None, :] * factors.projected) @ factors.basis.T

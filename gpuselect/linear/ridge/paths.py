@@ -6,9 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuselect.backend.types import Array, HostArray
+from gpuselect.linear.batch import Solution, Spectrum
 from gpuselect.linear.moments import Moments, normal_equations
+from gpuselect.linear.ridge.solvers import (
+    MAX_CONDITION,
+    Factors,
+    factorise,
+    solve_factored,
+    solve_normal,
+)
 from gpuselect.linear.rows import Table, varies
-from gpuselect.linear.solvers import MAX_CONDITION, Spectrum, solve_normal, solve_rows
 
 _EPSILON = float(np.finfo(np.float64).eps)
 
@@ -18,6 +25,9 @@ class Problem(NamedTuple):
 
     fit_intercept: bool
     cutoff: float
+    tol: float
+    max_iter: int
+    """This and `tol` stop the iterative solver, which only large sparse data needs."""
     alphas: HostArray
 
     @property
@@ -26,42 +36,30 @@ class Problem(NamedTuple):
         return min(MAX_CONDITION, 0.01 / max(self.cutoff, _EPSILON) ** 2)
 
 
-class Path(NamedTuple):
-    coef: Array
-    """(alphas, targets, features)"""
-    intercept: Array
-    spectrum: Callable[[], Spectrum]
-    """On demand, because a search does not need it."""
-
-
 def tall_paths(
     table: Table, problem: Problem, moments: Moments, rows: list[HostArray]
-) -> list[Path]:
+) -> list[Solution]:
     """For training sets with more rows than features, side by side, from their moments."""
-    resources, xp = table.resources, table.resources.xp
+    resources = table.resources
     gram, moment = normal_equations(
         resources.device, moments, table.n_features, problem.fit_intercept
     )
     coef, trusted = solve_normal(resources, gram, moment, problem.alphas, problem.max_condition)
 
-    def finish(i: int) -> Path:
-        centre, offset = moments.centre[i, :], moments.offset[i, :]
-        if not problem.fit_intercept:
-            centre, offset = xp.zeros_like(centre), xp.zeros_like(offset)
+    def finish(i: int) -> Solution:
+        one = moments.select(slice(i, i + 1))
+        mean = one.mean[0, :] * float(problem.fit_intercept)
         if trusted[i].all():
-            return _path(
-                table, coef[i, ...], centre + offset, lambda: _spectrum(table, gram[i, ...])
-            )
-        root = _triangular_root(table, table.weighted(rows[i]), centre, offset)
-        root = _without_constants(table, root, float(moments.weight[i]), centre)
-        return _path_from_rows(table, problem, root, len(rows[i]), centre + offset)
+            return _path(table, coef[i, ...], mean, lambda: _spectrum(table, gram[i, ...]))
+        factors = tall_factors(table, problem, one, rows[i])
+        return _path_from_factors(table, problem, factors, mean, table.n_features)
 
     if trusted.all():
         return [finish(i) for i in range(len(rows))]
     return resources.map_blas(finish, range(len(rows)))
 
 
-def wide_path(table: Table, problem: Problem, rows: HostArray) -> Path:
+def wide_path(table: Table, problem: Problem, rows: HostArray) -> Solution:
     """For a training set with no more rows than features: the dual problem, rows by rows."""
     resources, xp, rows = table.resources, table.resources.xp, table.weighted(rows)
     what = f"A fit on {len(rows):,} rows of {table.n_features:,} features"
@@ -85,22 +83,39 @@ def wide_path(table: Table, problem: Problem, rows: HostArray) -> Path:
         resources, system[None, ...], y[None, ...], problem.alphas, problem.max_condition
     )
     if not trusted.all():
-        return _path_from_rows(table, problem, block, len(rows), mean)
+        factors = _factors(table, problem, block, len(rows))
+        return _path_from_factors(table, problem, factors, mean, len(rows))
     coef = xp.reshape(xp.reshape(dual, (-1, len(rows))) @ X, (*dual.shape[1:3], -1))
     return _path(table, coef, mean, lambda: _spectrum(table, kernel, int(problem.fit_intercept)))
 
 
-def _path(table: Table, coef: Array, mean: Array, spectrum: Callable[[], Spectrum]) -> Path:
-    return Path(coef, mean[table.n_features :] - coef @ mean[: table.n_features], spectrum)
+def _path(table: Table, coef: Array, mean: Array, spectrum: Callable[[], Spectrum]) -> Solution:
+    intercept = mean[table.n_features :] - coef @ mean[: table.n_features]
+    return Solution(coef, intercept, spectrum=spectrum)
 
 
-def _path_from_rows(table: Table, problem: Problem, rows: Array, n_rows: int, mean: Array) -> Path:
-    n_features = table.n_features
-    cutoff = max(problem.cutoff, _EPSILON * max(n_rows, n_features))
-    coef, spectrum = solve_rows(
-        table.resources.device, rows[:, :n_features], rows[:, n_features:], problem.alphas, cutoff
-    )
-    return _path(table, coef, mean, lambda: spectrum)
+def _path_from_factors(
+    table: Table, problem: Problem, factors: Factors, mean: Array, size: int
+) -> Solution:
+    """`size` is the number of singular values to report, zeros included."""
+    device, rank = table.resources.device, factors.singular.shape[0]
+    singular = device.xp.concat([factors.singular, device.full(size - rank, 0.0, mean.dtype)])
+    coef = solve_factored(device, factors, problem.alphas)
+    return _path(table, coef, mean, lambda: Spectrum(rank, singular))
+
+
+def tall_factors(table: Table, problem: Problem, moments: Moments, rows: HostArray) -> Factors:
+    """Of one training set, from its rows. `moments` supplies their mean."""
+    centre, offset = (a[0, :] * float(problem.fit_intercept) for a in moments[1:3])
+    root = _triangular_root(table, table.weighted(rows), centre, offset)
+    root = _without_constants(table, root, float(moments.weight[0]), centre)
+    return _factors(table, problem, root, len(rows))
+
+
+def _factors(table: Table, problem: Problem, rows: Array, n_rows: int) -> Factors:
+    d = table.n_features
+    cutoff = max(problem.cutoff, _EPSILON * max(n_rows, d))
+    return factorise(table.resources.device, rows[:, :d], rows[:, d:], cutoff)
 
 
 def _triangular_root(table: Table, rows: HostArray, centre: Array, offset: Array) -> Array:

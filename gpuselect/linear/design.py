@@ -1,0 +1,169 @@
+"""The matrix that iterative solvers see: dense or sparse, a piece of rows at a time."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from gpuselect.backend.resources import Resources
+from gpuselect.backend.sparse import count_values, dense, is_sparse, with_values
+from gpuselect.backend.types import Array, HostArray
+from gpuselect.linear.rows import OVERFLOW
+
+Sums = tuple[Array, ...]
+
+_CPU_PIECE_BYTES = 2**21
+_FEWEST_PIECE_ROWS = 256  # or adding up the pieces' results costs as much as the products
+_ARRAYS_PER_MODEL = 6
+_SAMPLED_ROWS = 15
+_FAR_FROM_ZERO = 100
+
+
+def times(block: Array, coef: Array) -> Array:
+    """(rows, features) by (models, features): (models, rows)."""
+    return (block @ coef.T).T if is_sparse(block) else coef @ block.T
+
+
+def transposed_times(block: Array, values: Array) -> Array:
+    """(rows, features) by (models, rows): (models, features)."""
+    return (block.T @ values.T).T if is_sparse(block) else values @ block
+
+
+class Columns(NamedTuple):
+    """Under each of several sets of row weights: (sets, features)."""
+
+    means: Array
+    """Zero if there is no intercept to absorb them."""
+    squares: Array
+    """Weighted sums of squares about `means`. Zero for a column that does not vary."""
+
+
+class Design:
+    """X in float64. With an intercept, a column that lies far from zero is moved by `shift`."""
+
+    def __init__(self, resources: Resources, X: Array, has_intercept: bool) -> None:
+        self.resources, self.has_intercept = resources, has_intercept
+        self.n_rows, self.n_features = map(int, X.shape)
+        self._X, self._moves = X, False
+        self.shift = resources.device.full(self.n_features, 0.0, resources.xp.float64)
+        if has_intercept:
+            self._move_far_columns()
+        if not is_sparse(X) and 8 * count_values(X) < resources.budget:
+            self._X, self._moves = self.block(slice(0, self.n_rows)), False
+
+    def _move_far_columns(self) -> None:
+        """By a median, which a few huge held-out rows cannot drag away from the training rows."""
+        device, X = self.resources.device, self._X
+        rows = np.linspace(0, self.n_rows - 1, _SAMPLED_ROWS).astype(np.int64)
+        sample = device.to_host(dense(device.take_rows(X, rows))).astype(np.float64)
+        (full,) = np.nonzero(sample.all(axis=0))
+        median = np.sort(sample[:, full], axis=0)[_SAMPLED_ROWS // 2]
+        spread = np.sort(np.abs(sample[:, full] - median), axis=0)[_SAMPLED_ROWS // 2]
+        shift = np.zeros(self.n_features)
+        shift[full] = np.where(np.abs(median) > _FAR_FROM_ZERO * spread, median, 0)
+        if shift.any() and is_sparse(X):
+            shift *= np.bincount(device.to_host(X.indices), minlength=len(shift)) == self.n_rows
+            self._X = with_values(X, X.data - device.xp.take(device.put(shift), X.indices))
+        self.shift, self._moves = device.put(shift), bool(shift.any()) and not is_sparse(X)
+
+    def block(self, rows: HostArray | slice) -> Array:
+        block, xp = self.resources.device.take_rows(self._X, rows), self.resources.xp
+        if is_sparse(block):
+            return block
+        return block - self.shift if self._moves else xp.astype(block, xp.float64, copy=False)
+
+    def unshifted(self, coef: Array, intercept: Array) -> Array:
+        """The intercept of a model, for the user's X."""
+        return intercept - coef @ self.shift
+
+    @property
+    def is_sparse(self) -> bool:
+        return is_sparse(self._X)
+
+    @property
+    def n_values(self) -> int:
+        return count_values(self._X)
+
+    def total(self, function: Callable[[slice, Array], Sums], n_models: int) -> Sums:
+        """The sums of `function(rows, block)` over pieces of the rows, on the threads."""
+
+        def add_up(pieces: Sequence[slice]) -> Sums:
+            return reduce(_add, (function(rows, self.block(rows)) for rows in pieces))
+
+        if self.is_sparse:
+            parts = self.resources.map(lambda piece: function(*piece), self._sparse_pieces)
+        else:
+            resources = self.resources.scaled_to(self.n_values * (1 + n_models // 4))
+            row_bytes = 8 * (self.n_features + _ARRAYS_PER_MODEL * n_models)
+            on_cpu = max(_CPU_PIECE_BYTES, _FEWEST_PIECE_ROWS * 8 * self.n_features)
+            pieces, n = resources.chunks(self.n_rows, row_bytes, on_cpu), resources.n_threads
+            parts = resources.map_blas(add_up, [pieces[i::n] for i in range(min(n, len(pieces)))])
+        return reduce(_add, parts)
+
+    @cached_property
+    def _sparse_pieces(self) -> list[tuple[slice, Array]]:
+        """One for each thread, cut once, because a slice of a sparse matrix is a copy."""
+        count = min(self.resources.scaled_to(8 * self.n_values).n_threads, self.n_rows)
+        if count == 1:
+            return [(slice(0, self.n_rows), self._X)]
+        ends = [self.n_rows * i // count for i in range(count + 1)]
+        return [(rows, self.block(rows)) for rows in map(slice, ends[:-1], ends[1:])]
+
+    def times(self, coef: Array) -> Array:
+        result = self.resources.device.empty((coef.shape[0], self.n_rows), coef.dtype)
+
+        def fill(rows: slice, block: Array) -> Sums:
+            result[:, rows] = times(block, coef)
+            return ()
+
+        self.total(fill, coef.shape[0])
+        return result
+
+    def transposed_times(self, values: Array) -> Array:
+        (result,) = self.total(
+            lambda rows, block: (transposed_times(block, values[:, rows]),), values.shape[0]
+        )
+        return result
+
+    def columns(self, weights: Array) -> Columns:
+        """`weights` is (sets, rows)."""
+        xp = self.resources.xp
+
+        def sums(rows: slice, block: Array) -> Sums:
+            with np.errstate(over="ignore", invalid="ignore"):
+                squared = with_values(block, block.data**2) if is_sparse(block) else block**2
+                return tuple(transposed_times(b, weights[:, rows]) for b in (block, squared))
+
+        first, second = self.total(sums, weights.shape[0])
+        if not xp.all(xp.isfinite(second)):
+            raise ValueError(OVERFLOW)
+        means = divide(xp, first, xp.sum(weights, axis=1)[:, None]) * float(self.has_intercept)
+        squares = second - first * means
+        return Columns(means, xp.where(squares > 1e-13 * second, squares, 0.0))
+
+    @cached_property
+    def by_column(self) -> Array:
+        """A copy that holds each column in one run: CSC, or dense and transposed."""
+        resources = self.resources
+        size = self.n_values * (12 if self.is_sparse else 8)
+        resources.require(size, "A copy of X by columns", "Use fewer rows or features.")
+        if self.is_sparse:
+            return self._X.tocsc()
+        result = resources.device.empty((self.n_features, self.n_rows), resources.xp.float64)
+
+        def fill(rows: slice, block: Array) -> Sums:
+            result[:, rows] = block.T
+            return ()
+
+        self.total(fill, 0)
+        return result
+
+
+def _add(one: Sums, other: Sums) -> Sums:
+    return tuple(a + b for a, b in zip(one, other, strict=True))
+
+
+def divide(xp: Array, part: Array, whole: Array) -> Array:
+    """Zero where `whole` is."""
+    return part / xp.where(whole > 0, whole, xp.inf)

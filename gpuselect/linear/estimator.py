@@ -1,0 +1,74 @@
+"""What linear estimators have in common: prediction from `coef_` and `intercept_`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gpuselect.backend.device import Device
+from gpuselect.backend.inputs import like_input
+from gpuselect.backend.sparse import count_values, is_sparse
+from gpuselect.backend.types import Array, HostArray
+from gpuselect.learner import Classifier, Model, Regressor, likeliest
+from gpuselect.linear.batch import Solution
+from gpuselect.linear.predictions import predict_rows
+from gpuselect.metrics.classification import log_probabilities
+
+_SECONDS_PER_OPERATION = 2e-11
+_SECONDS_PER_SPARSE_VALUE = 3e-7
+
+
+def seconds_of_moments(X: Array, n_splits: int) -> float:
+    """Roughly how long one core takes for a squared loss."""
+    if is_sparse(X):
+        return n_splits * count_values(X) * _SECONDS_PER_SPARSE_VALUE
+    larger, smaller = int(max(X.shape)), int(min(X.shape))
+    return (larger + 10 * n_splits * smaller) * smaller**2 * _SECONDS_PER_OPERATION
+
+
+class LinearModel(Model):
+    coef_: HostArray
+    intercept_: Any
+    fit_intercept: bool
+
+    def _respond(self, X: Any, finish: Callable[[Device, Array], Array]) -> Any:
+        """`finish(device, outputs)`, where the outputs are (rows, targets or classes)."""
+        with self._predicting(X) as (features, resources):
+            coef = np.atleast_2d(self.coef_)[None]
+            intercept = np.broadcast_to(self.intercept_, coef.shape[:2])
+            coef, intercept = (
+                resources.device.put(a.astype(np.float64)) for a in (coef, intercept)
+            )
+            outputs = predict_rows(resources, features, None, coef, intercept)[0, ...]
+            return like_input(finish(resources.device, outputs), X)
+
+
+class LinearRegressor(Regressor, LinearModel):
+    def _set_line(self, solution: Solution, y_ndim: int, is_vector: bool) -> None:
+        self.coef_ = solution.coef[0] if is_vector else solution.coef
+        intercept = solution.intercept[0] if y_ndim == 1 else solution.intercept
+        self.intercept_ = intercept if self.fit_intercept else 0.0
+
+    def predict(self, X: Any) -> Any:
+        """The predicted targets, in float64."""
+        return self._respond(X, lambda _, y: y[:, 0] if self.coef_.ndim == 1 else y)
+
+
+class LinearClassifier(Classifier, LinearModel):
+    def decision_function(self, X: Any) -> Any:
+        """A score for each row and class. Two classes have one, positive for the second."""
+        return self._respond(X, lambda _, z: z[:, 0] if z.shape[1] == 1 else z)
+
+    def predict(self, X: Any) -> Any:
+        """The class with the highest score, for each row."""
+        return self._respond(X, lambda device, z: likeliest(device, z, self.classes_))
+
+
+class SoftmaxClassifier(LinearClassifier):
+    def predict_proba(self, X: Any) -> Any:
+        """The probability of each class, for each row."""
+        return self._respond(X, lambda device, z: device.xp.exp(log_probabilities(device.xp, z)))
+
+    def predict_log_proba(self, X: Any) -> Any:
+        """The logarithm of `predict_proba(X)`."""
+        return self._respond(X, lambda device, z: log_probabilities(device.xp, z))

@@ -1,0 +1,1 @@
+"""Lasso and elastic net: warm-started paths of coordinate descent."""

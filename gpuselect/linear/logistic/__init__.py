@@ -1,0 +1,1 @@
+"""Logistic regression: warm-started paths of Newton steps."""

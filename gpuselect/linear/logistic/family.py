@@ -1,0 +1,187 @@
+"""Logistic regression in a search: every split and `l1_ratio` follows its path at once."""
+
+from collections.abc import Iterator, Sequence
+from time import perf_counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpuselect.backend.inputs import require_some_weight
+from gpuselect.backend.resources import Resources
+from gpuselect.backend.types import Array, HostArray
+from gpuselect.batches import Batch, Dataset, Failure
+from gpuselect.class_weights import class_factors
+from gpuselect.linear.batch import LinearBatch, Solution
+from gpuselect.linear.design import Design
+from gpuselect.linear.family import LinearFamily
+from gpuselect.linear.lanes import Footprint, Lanes, Paths, plan_paths
+from gpuselect.linear.logistic.hessians import HessianStepper
+from gpuselect.linear.logistic.loss import LogLoss
+from gpuselect.linear.logistic.matrix_free import ColumnStepper, GradientStepper
+from gpuselect.linear.logistic.newton import Stepper, follow_paths
+from gpuselect.linear.logistic.row_space import RowSpace, find_row_space
+from gpuselect.resampling.splits import Split
+
+_VECTORS_PER_LANE, _HESSIANS_PER_LANE = 16, 8
+# A Hessian pays if it takes fewer operations than this, for each stored value and output.
+_DENSE_OPERATIONS, _SPARSE_OPERATIONS, _NEGLIGIBLE_OPERATIONS = 600, 3000, 3e7
+
+
+class _Kind(NamedTuple):
+    """What models must have in common to advance together."""
+
+    fit_intercept: bool
+    has_l1: bool
+    class_weight: str
+
+
+class _Training(NamedTuple):
+    split: Split
+    classes: HostArray
+    weights: HostArray
+
+
+class LogisticFamily(LinearFamily):
+    def __init__(self, data: Dataset, resources: Resources, seed: int | None = None) -> None:
+        super().__init__(data, resources, seed)
+        assert data.classes is not None
+        self._labels = data.classes
+        self._row_spaces: dict[bool, RowSpace | None] = {}
+
+    def sharing(self, candidates: Sequence[Any]) -> tuple[int, list[str]]:
+        groups = plan_paths(candidates, _kind_of).values()
+        n_paths, shared = (
+            sum(len(paths.starts) for paths in groups),
+            ["the splits advance side by side"],
+        )
+        if n_paths < sum(len(paths.members) for paths in groups):
+            shared.append("alpha or C: one warm-started path")
+        return n_paths, shared
+
+    def _fit(self, splits: Iterator[Split], candidates: Sequence[Any]) -> Iterator[Batch | Failure]:
+        groups = plan_paths(candidates, _kind_of)
+        most = max(self._footprint(kind).of(paths) for kind, paths in groups.items())
+        for window in self.windows(splits, most):
+            for kind, paths in groups.items():
+                indices = [index for members in paths.members for index in members]
+                by_classes: dict[bytes, list[_Training]] = {}
+                for split in window:
+                    try:
+                        training = self._training(split, candidates[indices[0]].class_weight)
+                    except ValueError as error:
+                        yield Failure(split.number, indices, error)
+                    else:
+                        by_classes.setdefault(training.classes.tobytes(), []).append(training)
+                room = self.resources.budget // len(window)
+                for part in paths.cut(self._footprint(kind), room, len(paths.members)):
+                    for trainings in by_classes.values():
+                        yield from self._follow(trainings, kind, part)
+
+    def _training(self, split: Split, class_weight: Any) -> _Training:
+        y, weights = self.data.y, self.row_weights(split)
+        (classes,) = np.nonzero(np.bincount(y[split.train]))
+        if len(classes) < 2:
+            raise ValueError(
+                "LogisticRegression needs samples of at least 2 classes in the data, but the data "
+                f"contains only one class: {self._labels[classes].tolist()[0]!r}"
+            )
+        if class_weight is not None:
+            factors, sizes = np.zeros(len(self._labels)), np.bincount(y, weights)[classes]
+            factors[classes] = class_factors(class_weight, self._labels[classes], sizes)
+            weights *= factors[y]
+            require_some_weight(weights)
+        return _Training(split, classes, weights)
+
+    def _row_space(self, kind: _Kind) -> RowSpace | None:
+        if not kind.has_l1 and kind.fit_intercept not in self._row_spaces:
+            self._row_spaces[kind.fit_intercept] = find_row_space(self.design(kind.fit_intercept))
+        return None if kind.has_l1 else self._row_spaces[kind.fit_intercept]
+
+    def _working_design(self, kind: _Kind) -> Design:
+        space = self._row_space(kind)
+        return space.design if space else self.design(kind.fit_intercept)
+
+    def _footprint(self, kind: _Kind) -> Footprint:
+        design, n_outputs = self._working_design(kind), _count_outputs(len(self._labels))
+        size = n_outputs * (design.n_features + 1)
+        if _hessian_pays(design, n_outputs):
+            lane = _HESSIANS_PER_LANE * size**2 + 4 * design.n_rows
+        else:
+            lane = _VECTORS_PER_LANE * (size + n_outputs * design.n_rows // 2)
+        what = f"A fit of {len(self._labels):,} classes on {design.n_rows:,} rows"
+        self.resources.require(8 * lane, what, "Use fewer of either.")
+        return Footprint(8 * lane, 24 * n_outputs * self.data.X.shape[1])
+
+    def _follow(self, trainings: list[_Training], kind: _Kind, paths: Paths) -> Iterator[Batch]:
+        device, began = self.resources.device, perf_counter()
+        design, classes = self._working_design(kind), trainings[0].classes
+        shape = _count_outputs(len(classes)), design.n_features + 1
+        labels = np.minimum(np.searchsorted(classes, self.data.y), len(classes) - 1)
+        weights = np.stack([training.weights for training in trainings])
+        totals = weights.sum(axis=1)
+        weights /= totals[:, None]
+        lanes = Lanes(device, paths, len(trainings), shape, totals)
+        start = np.zeros((len(trainings), *shape))
+        if kind.fit_intercept:
+            start[:, :, -1] = [_prior(labels, one, len(classes)) for one in weights]
+        loss = LogLoss(design, device.put(labels), shape[0], device.put(weights))
+        units = device.take_rows(_units(design, loss.weights), lanes.source)
+        stepper = _stepper(design, kind, len(lanes), shape)
+        follow_paths(
+            loss.of_lanes(lanes.source), stepper, lanes, device.put(start[lanes.source]), units
+        )
+        coef, intercept = self._finished(kind, lanes.solutions)
+        seconds = self.seconds_since(began) / len(trainings)
+        for i, (split, _, _) in enumerate(trainings):
+            solution = Solution(coef[i, ...], intercept[i, ...], lanes.progress[i, :, None])
+            yield LinearBatch(split, paths.members, classes, seconds, self.resources, solution, 1)
+
+    def _finished(self, kind: _Kind, params: Array) -> tuple[Array, Array]:
+        """Coefficients and intercepts for the user's X, from (sets, models, outputs, width)."""
+        xp, space = self.resources.xp, self._row_space(kind)
+        coef, intercept, has_many = params[..., :-1], params[..., -1], params.shape[2] > 1
+        # The softmax ignores what all classes have in common.
+        if has_many and not kind.has_l1:
+            coef = coef - xp.mean(coef, axis=2, keepdims=True)
+        if space:
+            intercept = space.design.unshifted(coef, intercept)
+            flat = xp.reshape(coef, (-1, coef.shape[3])) @ space.basis.T
+            coef = xp.reshape(flat, (*coef.shape[:3], -1))
+        intercept = self.design(kind.fit_intercept).unshifted(coef, intercept)
+        return coef, intercept - xp.mean(
+            intercept, axis=2, keepdims=True
+        ) if has_many else intercept
+
+
+def _kind_of(candidate: Any) -> _Kind:
+    penalty = candidate._penalty()
+    has_l1 = penalty.l1_ratio * penalty.strength > 0
+    return _Kind(bool(candidate.fit_intercept), has_l1, repr(candidate.class_weight))
+
+
+def _count_outputs(n_classes: int) -> int:
+    return 1 if n_classes == 2 else n_classes
+
+
+def _prior(labels: HostArray, weights: HostArray, n_classes: int) -> HostArray:
+    logs: HostArray = np.log(np.maximum(np.bincount(labels, weights, n_classes), 1e-12))
+    return logs[1:] - logs[0] if n_classes == 2 else logs
+
+
+def _units(design: Design, weights: Array) -> Array:
+    """Each column's root mean square, and at least 1: rounding blurs a large column's gradient."""
+    xp, (means, squares) = design.resources.xp, design.columns(weights)
+    sizes = xp.concat([squares + means**2, xp.ones_like(squares[:, :1])], axis=1)
+    return xp.sqrt(xp.maximum(sizes, 1.0))[:, None, :]
+
+
+def _hessian_pays(design: Design, n_outputs: int) -> bool:
+    size = n_outputs * (design.n_features + 1)
+    allowed = (_SPARSE_OPERATIONS if design.is_sparse else _DENSE_OPERATIONS) * design.n_values
+    return (design.n_rows + 4 * size) * size**2 <= n_outputs * allowed + _NEGLIGIBLE_OPERATIONS
+
+
+def _stepper(design: Design, kind: _Kind, n_lanes: int, shape: tuple[int, int]) -> Stepper:
+    if _hessian_pays(design, shape[0]):
+        return HessianStepper(design, n_lanes, shape[0] * shape[1])
+    return ColumnStepper() if kind.has_l1 else GradientStepper()

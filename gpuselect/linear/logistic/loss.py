@@ -1,0 +1,134 @@
+"""The weighted log loss of many lanes at once.
+
+Parameters are (lanes, outputs, features + 1), with the intercept last. Two classes have one output.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gpuselect.backend.sparse import dense
+from gpuselect.backend.types import Array, HostArray
+from gpuselect.linear.design import Design, Sums, times, transposed_times
+
+_CPU_HESSIAN_BYTES = 2**21
+
+
+@dataclass(frozen=True)
+class LogLoss:
+    design: Design
+    labels: Array
+    n_outputs: int
+    weights: Array
+    """Each lane's sum to 1: (lanes, rows)."""
+
+    def of_lanes(self, lanes: HostArray) -> "LogLoss":
+        device = self.design.resources.device
+        return replace(self, weights=device.take_rows(self.weights, lanes))
+
+    def decisions(self, block: Array, params: Array) -> Array:
+        """(lanes, outputs, rows)"""
+        xp, (n_lanes, n_outputs, width) = self.design.resources.xp, params.shape
+        flat = xp.reshape(params, (n_lanes * n_outputs, width))
+        result = times(block, flat[:, :-1])
+        result += flat[:, -1:]
+        return xp.reshape(result, (n_lanes, n_outputs, -1))
+
+    def gather(self, block: Array, values: Array) -> Sums:
+        """The transpose of `decisions`, in two parts that `joined` puts together."""
+        xp = self.design.resources.xp
+        flat = xp.reshape(values, (-1, values.shape[2]))
+        return transposed_times(block, flat), xp.sum(flat, axis=1, keepdims=True)
+
+    def joined(self, of_coef: Array, of_intercept: Array) -> Array:
+        xp = self.design.resources.xp
+        whole = xp.concat([of_coef, of_intercept * float(self.design.has_intercept)], axis=1)
+        return xp.reshape(whole, (-1, self.n_outputs, whole.shape[1]))
+
+    def evaluate(self, params: Array) -> tuple[HostArray, Array]:
+        """Each lane's loss, and its gradient."""
+        xp = self.design.resources.xp
+
+        def sums(rows: slice, block: Array) -> Sums:
+            weights = self.weights[:, rows]
+            losses, slopes = self._losses_and_slopes(self.decisions(block, params), rows)
+            slopes *= weights[:, None, :]
+            return xp.vecdot(losses, weights), *self.gather(block, slopes)
+
+        loss, *gradient = self.design.total(sums, params.shape[0] * self.n_outputs)
+        return self.design.resources.device.to_host(loss), self.joined(*gradient)
+
+    def _losses_and_slopes(self, decisions: Array, rows: slice) -> tuple[Array, Array]:
+        device, xp, labels = (
+            self.design.resources.device,
+            self.design.resources.xp,
+            self.labels[rows],
+        )
+        if self.n_outputs == 1:
+            signs = 1 - 2 * xp.astype(labels, xp.float64)
+            decisions *= signs
+            losses = _softplus(xp, decisions)
+            decisions -= losses
+            return losses[:, 0, :], xp.exp(decisions) * signs
+        is_true = xp.astype(labels == device.arange(self.n_outputs)[:, None], xp.float64)
+        decisions -= xp.max(decisions, axis=1, keepdims=True)
+        slopes = xp.exp(decisions)
+        totals = xp.sum(slopes, axis=1)
+        slopes /= totals[:, None, :]
+        slopes -= is_true
+        decisions *= is_true
+        return xp.log(totals) - xp.sum(decisions, axis=1), slopes
+
+    def probabilities(self, decisions: Array) -> tuple[Array, Array]:
+        """Each output's probability p, and p (1 - p)."""
+        xp = self.design.resources.xp
+        if self.n_outputs == 1:
+            small = xp.exp(-xp.abs(decisions))
+            large = 1 / (1 + small)
+            small *= large
+            return xp.where(decisions > 0, large, small), small * large
+        result = xp.exp(decisions - xp.max(decisions, axis=1, keepdims=True))
+        result /= xp.sum(result, axis=1, keepdims=True)
+        return result, result * (1 - result)
+
+    def hessian(self, params: Array, rows: HostArray | None) -> Array:
+        """(lanes, parameters, parameters), estimated from a sample of `rows` if one is given."""
+        design, resources, xp = self.design, self.design.resources, self.design.resources.xp
+        (n_lanes, n_outputs, width), device = params.shape, resources.device
+        n_rows, size = design.n_rows if rows is None else len(rows), n_outputs * width
+
+        def products(chunk: slice) -> Array:
+            index = chunk if rows is None else rows[chunk]
+            block = dense(design.block(index))
+            weights = device.take_rows(self.weights.T, index).T[:, None, :]
+            chances, variances = self.probabilities(self.decisions(block, params))
+            roots = xp.sqrt(weights * variances) if n_outputs == 1 else xp.sqrt(weights) * chances
+            roots = xp.matrix_transpose(roots)
+            scaled = device.empty((n_lanes, block.shape[0], n_outputs, width), xp.float64)
+            scaled[..., :-1] = block[:, None, :]
+            scaled[..., -1] = float(design.has_intercept)
+            scaled *= roots[..., None]
+            scaled = xp.reshape(scaled, (n_lanes, -1, size))
+            return xp.matrix_transpose(scaled) @ scaled
+
+        row_bytes = 8 * n_lanes * size
+        chunks = resources.chunks(n_rows, row_bytes, max(_CPU_HESSIAN_BYTES, 4 * size * row_bytes))
+        n_threads = min(resources.scaled_to(n_rows * row_bytes).n_threads, len(chunks))
+        shares = [chunks[i::n_threads] for i in range(n_threads)]
+        result = sum(resources.map_blas(lambda share: sum(map(products, share)), shares))
+        result *= design.n_rows / n_rows
+        return result if n_outputs == 1 else self._between_classes(result, width)
+
+    def _between_classes(self, products: Array, width: int) -> Array:
+        """The blocks of a row of the Hessian sum to zero, which gives the diagonal one exactly."""
+        device, xp, k = self.design.resources.device, self.design.resources.xp, self.n_outputs
+        is_own = device.put(np.eye(k, dtype=bool))[:, None, :, None]
+        blocks = xp.where(is_own, 0.0, xp.reshape(products, (-1, k, width, k, width)))
+        blocks = xp.where(is_own, xp.sum(blocks, axis=3, keepdims=True), -blocks)
+        return xp.reshape(blocks, products.shape)
+
+
+def _softplus(xp: Array, values: Array) -> Array:
+    result = xp.log1p(xp.exp(-xp.abs(values)))
+    result += xp.maximum(values, 0.0)
+    return result

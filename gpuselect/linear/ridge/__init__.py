@@ -1,0 +1,1 @@
+"""Ridge and least squares: direct solvers, conjugate gradients, and leave-one-out."""

@@ -1,0 +1,122 @@
+"""Scores of a batch of models: together where there is a batched metric, else one by one."""
+
+from contextlib import suppress
+from functools import cache, partial
+from time import perf_counter
+
+import numpy as np
+
+from gpuselect.backend.inputs import read_weights
+from gpuselect.backend.types import Array, HostArray
+from gpuselect.metrics import Metric, Outcome, Truth, find_metric
+from gpuselect.search.evaluation import Evaluation, score_model
+from gpuselect.search.fits import CannotBatch, Fits
+from gpuselect.search.scorers import Scorer
+
+# A response, and the copies that ranking it makes.
+_BYTES_PER_VALUE = 96
+_CPU_BYTES = 2**27
+
+
+class BatchScoring:
+    """`y` is every row's targets, or its index into `classes`."""
+
+    def __init__(self, evaluation: Evaluation, y: HostArray, classes: HostArray | None) -> None:
+        self._task, self._options, self._ledger = (
+            evaluation.task,
+            evaluation.options,
+            evaluation.ledger,
+        )
+        self._y, self._classes = y, classes
+        self._scored_one_by_one: dict[str, None] = {}
+        self.weights = {
+            scorer.name: read_weights(scorer.params.get("sample_weight"), self._task.n_rows)
+            for scorer in self._task.scorers
+        }
+
+    def looped(self) -> tuple[str, ...]:
+        return tuple(f"the scorer {name}, over the shared fits" for name in self._scored_one_by_one)
+
+    def record(self, fits: Fits) -> None:
+        ledger, number, members = self._ledger, fits.split.number, fits.batch.members
+        candidates = fits.candidates[np.concatenate(members)]
+        ledger.record("fit_time", number, candidates, fits.batch.seconds / len(candidates))
+        for model in fits.batch.unconverged():
+            ledger.unconverged.update(fits.candidates[members[model]].tolist())
+        for part, rows in self._options.parts(fits.split).items():
+            start, others = perf_counter(), self._task.scorers
+            with suppress(CannotBatch):
+                others = self._score_together(fits, part, rows)
+            self._score_one_by_one(fits, part, rows, others)
+            if part == "test":
+                seconds = (perf_counter() - start) / len(candidates)
+                ledger.record("score_time", number, candidates, seconds)
+        for model, of_model in enumerate(members if self._options.return_estimator else []):
+            for member in of_model:
+                ledger.estimators[number, fits.candidates[member]] = fits.estimator(model, member)
+
+    def _score_together(self, fits: Fits, part: str, rows: HostArray) -> list[Scorer]:
+        """Record the scores that have a batched metric. Returns the other scorers."""
+        resources, members = fits.family.resources, fits.batch.members
+        truths, metrics = self._metrics(fits, rows)
+
+        def known_errors(key: int, models: slice) -> Array | None:
+            """A batch's own errors are weighted as its fits are."""
+            if key != id(self._task.fit_params.get("sample_weight")):
+                return None
+            return fits.mean_squared_errors(part, models)
+
+        n_outputs = self._y[:1].size if self._classes is None else len(self._classes)
+        model_bytes = _BYTES_PER_VALUE * len(rows) * n_outputs + fits.batch.response_bytes()
+        size = max(resources.batch_bytes(_CPU_BYTES) // model_bytes, 1)
+        for first in range(0, len(members) if metrics else 0, size):
+            models = slice(first, min(first + size, len(members)))
+            respond, decide = (cache(partial(f, part, models)) for f in (fits.respond, fits.decide))
+            outcomes = {
+                key: Outcome(truth, respond, partial(known_errors, key, models), decide)
+                for key, truth in truths.items()
+            }
+            candidates = fits.candidates[np.concatenate(members[models])]
+            for name, (metric, key) in metrics.items():
+                scores = resources.device.to_host(metric.compute(outcomes[key]))
+                scores = np.repeat(scores, list(map(len, members[models])))
+                self._ledger.record(f"{part}_{name}", fits.split.number, candidates, scores)
+        return [scorer for scorer in self._task.scorers if scorer.name not in metrics]
+
+    def _metrics(
+        self, fits: Fits, rows: HostArray
+    ) -> tuple[dict[int, Truth], dict[str, tuple[Metric, int]]]:
+        """The truth under each set of weights, and each batched metric with its weights' key."""
+        truths: dict[int, Truth] = {}
+        metrics: dict[str, tuple[Metric, int]] = {}
+        has_probabilities = hasattr(fits.learners[0], "predict_proba")
+        for scorer in self._task.scorers:
+            metric = find_metric(scorer.standard_name, self._classes is not None)
+            if metric is None or (metric.needs_probabilities and not has_probabilities):
+                continue
+            weights, key = self.weights[scorer.name], id(scorer.params.get("sample_weight"))
+            if key not in truths:
+                device, weights = (
+                    fits.family.resources.device,
+                    None if weights is None else weights[rows],
+                )
+                truths[key] = Truth(device, self._y[rows], weights, self._classes, fits.classes)
+            if truths[key].total_weight > 0 and metric.applies(truths[key]):
+                metrics[scorer.name] = metric, key
+        return truths, metrics
+
+    def _score_one_by_one(
+        self, fits: Fits, part: str, index: HostArray, scorers: list[Scorer]
+    ) -> None:
+        if not scorers:
+            return
+        task, ledger, error_score = self._task, self._ledger, self._options.error_score
+        self._scored_one_by_one |= {s.standard_name or s.name: None for s in scorers}
+        rows = task.rows(task.estimator, index, fits.split.train)
+        for model, members in enumerate(fits.batch.members):
+            for member in members:
+                estimator, candidate = fits.estimator(model, member), fits.candidates[member]
+                scores, errors = score_model(task, scorers, estimator, rows, error_score)
+                ledger.score_errors += errors
+                for name, score in scores.items():
+                    ledger.record(f"{part}_{name}", fits.split.number, candidate, score)

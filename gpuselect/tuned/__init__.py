@@ -1,0 +1,1 @@
+"""Linear models that choose their own penalty: thin shells over the search."""
