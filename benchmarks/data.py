@@ -4,7 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.datasets import make_classification
+from sklearn.feature_extraction.text import TfidfTransformer
 
 
 def two_classes(n_rows, n_test=0):
@@ -30,6 +32,42 @@ def linear(n_rows, n_features):
     X[:, 1:] += 0.5 * X[:, :-1]
     coef = rng.standard_normal(n_features) * (np.arange(n_features) % 5 == 0)
     return X, X @ coef + 3 * rng.standard_normal(n_rows)
+
+
+def linear_classes(n_rows, n_features, n_classes=2):
+    """L(n, d), with the sign of its target or the largest of several as the class."""
+    X, y = linear(n_rows, n_features)
+    if n_classes == 2:
+        return X, (y > 0).astype(int)
+    rng = np.random.default_rng(1)
+    coef = rng.standard_normal((n_features, n_classes)) * (rng.random((n_features, n_classes)) < 0.2)
+    return X, (X @ coef + 3 * rng.standard_normal((n_rows, n_classes))).argmax(axis=1)
+
+
+def wide(n_rows=200, n_features=20_000):
+    """Columns that share ten factors, and a target that follows twenty of the columns."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n_rows, n_features))
+    X += 0.3 * rng.standard_normal((n_rows, 10)) @ rng.standard_normal((10, n_features))
+    return X, X[:, :20] @ rng.standard_normal(20) + rng.standard_normal(n_rows)
+
+
+def text(n_rows=100_000, n_words=50_000):
+    """TF-IDF of documents of 60 words with Zipf's frequencies. A tenth of the words matter."""
+    rng = np.random.default_rng(0)
+    chances = 1 / (np.arange(n_words) + 10)
+    words = rng.choice(n_words, 60 * n_rows, p=chances / chances.sum()).astype(np.int32)
+    starts = np.arange(0, len(words) + 1, 60, dtype=np.int32)
+    counts = sparse.csr_matrix((np.ones(len(words)), words, starts), (n_rows, n_words))
+    counts.sum_duplicates()
+    X = TfidfTransformer().fit_transform(counts)
+    y = X @ (10 * rng.standard_normal(n_words) * (rng.random(n_words) < 0.1))
+    return X, y - np.median(y) + rng.standard_normal(n_rows)
+
+
+def read_ames(folder):
+    frame = pd.read_csv(Path(folder) / TABLES["ames"][0], sep="\t", keep_default_na=False, na_values=["", "NA"])
+    return frame.drop(columns=["Order", "PID", "SalePrice"]), frame["SalePrice"]
 
 
 # File, target, whether it holds classes, and columns to leave out.

@@ -82,13 +82,13 @@ def test_validation_curve(estimator, name, y):
 
 @pytest.mark.parametrize(("estimator", "_", "y"), CURVE_JOBS)
 @pytest.mark.parametrize(
-    "options", [{}, {"shuffle": True, "random_state": 0, "train_sizes": [50, 5, 96]}]
+    "options", [{}, {"shuffle": True, "random_state": 0, "train_sizes": [50, 20, 96]}]
 )
 def test_learning_curve(estimator, _, y, options):
     sizes, *scores = model_selection.learning_curve(estimator, X, y, **options)
     ours = gs.learning_curve(estimator, X, y, return_times=True, **options)
     assert_array_equal(ours[0], sizes)
-    assert_allclose(ours[1:3], scores, rtol=1e-6, strict=True)
+    assert_allclose(ours[1:3], scores, rtol=1e-6, atol=1e-12, strict=True)
     assert ours[3].shape == ours[4].shape == scores[0].shape
 
 

@@ -64,7 +64,7 @@ def census_like(n_rows):
     rng = np.random.default_rng(0)
     gain = rng.lognormal(8, 1, n_rows) * (rng.random(n_rows) < 0.08)
     categories = np.eye(40)[np.minimum(rng.zipf(2.5, n_rows), 40) - 1]
-    X = np.c_[rng.integers(17, 90, n_rows), rng.lognormal(12, 0.6, n_rows), gain, categories]
+    X = np.c_[rng.integers(17, 90, n_rows), rng.lognormal(8, 0.6, n_rows), gain, categories]
     scores = X[:, 0] / 30 + gain / 3000 + categories @ rng.normal(size=40) - 3
     return X, scores > rng.logistic(size=n_rows)
 
@@ -73,7 +73,7 @@ def census_like(n_rows):
 def test_sampled_hessians_reach_the_optimum_on_columns_that_they_miss(C):
     X, y = census_like(30_000)
     ours = gs.LogisticRegression(C=C).fit(X, y)
-    theirs = their_logistic(C).set_params(solver="newton-cholesky").fit(X, y)
+    theirs = their_logistic(C).set_params(solver="newton-cholesky", tol=1e-9).fit(X, y)
     assert ours.n_iter_[0] < 40
     assert objective(ours, X, y, C, 0) < (1 + 1e-5) * objective(theirs, X, y, C, 0)
 

@@ -97,7 +97,7 @@ def test_a_grid_that_swaps_steps():
     pipeline = Pipeline([("scale", "passthrough"), ("reduce", None), ("model", gs.Ridge())])
     grid = [
         {
-            "scale": [StandardScaler(copy=False), MinMaxScaler(), "passthrough"],
+            "scale": [StandardScaler(), MinMaxScaler(), "passthrough"],
             "model__alpha": [1, 9],
         },
         {
@@ -110,7 +110,7 @@ def test_a_grid_that_swaps_steps():
         {"model": [make_pipeline(MinMaxScaler(), gs.Ridge())], "model__ridge__alpha": [1, 9]},
         {"model": [linear_model.HuberRegressor()]},
     ]
-    search = assert_as_scikit_learn(pipeline, grid, X.copy(), Y, refit=False)
+    search = assert_as_scikit_learn(pipeline, grid, X, Y, refit=False)
     assert search.plan_.n_fits == 3 * (3 + 2 + 1 + 1 + 1)
     assert "1 candidates whose last step is not" in str(search.plan_)
 

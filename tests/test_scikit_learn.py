@@ -33,11 +33,8 @@ ESTIMATORS = [
 
 def expected_failures(estimator):
     if hasattr(estimator, "bootstrap"):
-        return {
-            "check_sample_weight_equivalence_on_dense_data": (
-                "Repeated and weighted rows draw different bootstrap samples, as in scikit-learn."
-            )
-        }
+        reason = "Repeated and weighted rows draw different bootstrap samples, as in scikit-learn."
+        return {f"check_sample_weight_equivalence_on_{x}_data": reason for x in ("dense", "sparse")}
     if isinstance(estimator, gs.Ridge | gs.RidgeClassifier):
         return {
             "check_non_transformer_estimators_n_iter": (

@@ -59,6 +59,8 @@ def test_lasso_and_elastic_net(backend, name, params, kind):
 @pytest.mark.parametrize(("shape", "n_targets"), [((40, 8), None), ((40, 8), 3), ((15, 30), 2)])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_ridge(backend, params, shape, n_targets, weighted):
+    if n_targets is None and {"alpha_per_target", "scoring"} <= params.keys():
+        params = params | {"alpha_per_target": False}  # scikit-learn raises an IndexError
     rng = np.random.default_rng(0)
     X, y = linear_problem(rng, *shape, n_targets)
     y += rng.normal(size=y.shape) * np.geomspace(1, 20, n_targets or 1)

@@ -37,7 +37,9 @@ def link(
     return FunctionType(function.__code__, function.__globals__ | helpers | substitutes)
 
 
-def sums_in_any_order(function: Any) -> Any:
-    """Let the CPU compiler reorder this function's arithmetic, so that its sums are vectorised."""
+def allow_any_order(function: Any) -> None:
+    """Let the CPU compiler reorder a function's arithmetic, so that its sums are vectorised.
+
+    This is not a decorator, because `cupyx.jit` warns of those.
+    """
     function.sums_in_any_order = True
-    return function

@@ -100,7 +100,7 @@ class RidgeCV(MultiOutputMixin, LinearRegressor, Tuned):
         if self.scoring is None:
             scores = -(errors if self.alpha_per_target else errors.mean(axis=1, keepdims=True))
         else:
-            scorer = check_scoring(_Echo(), self.scoring)
+            scorer = check_scoring(scoring=self.scoring)
             params = {} if data.weights is None else {"sample_weight": data.weights}
             parts = range(y.shape[1]) if self.alpha_per_target or y.shape[1] == 1 else [slice(None)]
             scores = np.array(

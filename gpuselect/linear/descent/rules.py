@@ -1,13 +1,15 @@
 """Coordinate descent for one lane, by a team of threads. It is compiled for both devices.
 
-Sweeps start from a point extrapolated along the last one's progress, which takes about the square
-root of the number of plain sweeps. A coordinate that rests well inside zero leaves the order.
+Each sweep takes the coordinates in a new order, and starts from a point extrapolated along the last
+one's progress. On correlated columns that takes tens of times fewer sweeps than plain cycles do.
+A coordinate that rests well inside zero leaves the order.
 
 `coef` and `residual` have two rows: now, and after the sweep before. The last entry of a residual
 is a multiple of the row weights that belongs to all of it, so that centring keeps columns sparse.
 """
 
-from gpuselect.backend.linking import sums_in_any_order
+from gpuselect.backend.linking import allow_any_order
+from gpuselect.backend.random import draw_below
 from gpuselect.backend.team import barrier, rank, team_size, total
 from gpuselect.backend.types import Array, float64, int32, int64, uint64
 
@@ -18,6 +20,7 @@ N_CONTROLS = 9
 
 NEAR_THRESHOLD = float64(0.9)
 """A zero coefficient may soon move if its gradient is this share of the L1 penalty."""
+_MOST_GROWTH = float64(4)
 
 
 def descend_lane(
@@ -37,17 +40,20 @@ def descend_lane(
     weights, columns = all_weights[int64(controls[PROBLEM])], all_columns[int64(controls[PROBLEM])]
     n_live = _list_eligible(order)
     sweeps, run, settled = int64(0), int64(0), n_live == 0
-    first_change, last_size = float64(0), float64(0)
+    first_change, least_size = float64(0), float64(0)
     while not settled and float64(sweeps) < controls[MOST_SWEEPS]:
+        if sweeps > 0:
+            _shuffle(order, n_live, sweeps)
         _extrapolate(coef, residual, order, n_live, float64(run) / float64(run + 3))
         n_live, size, agreement, change, largest = _sweep(
             storage, values, indices, starts, weights, columns, controls, order, n_live, coef,
             residual[0],
         )  # fmt: skip
         # Momentum is dropped once it overshoots, or makes the steps grow.
-        run = run + 1 if run == 0 or (agreement > 0 and size <= last_size) else int64(0)
+        least_size = size if run == 0 else min(size, least_size)
+        is_helping = agreement > 0 and size <= _MOST_GROWTH * least_size
+        run = run + 1 if run == 0 or is_helping else int64(0)
         first_change = change if sweeps == 0 else first_change
-        last_size = size
         sweeps += 1
         small = controls[TOLERANCE] * controls[TOLERANCE] * largest
         settled = change <= max(small, controls[REDUCTION] * controls[REDUCTION] * first_change)
@@ -65,6 +71,15 @@ def _list_eligible(order: Array) -> int:
                 order[count] = int32(j)
                 count += 1
     return int64(total(float64(count)))
+
+
+def _shuffle(order: Array, n_live: int, key: int) -> None:
+    if rank() == 0:
+        for place in range(int64(1), n_live):
+            other, j = uint64(int64(draw_below(key, place, place + 1))), order[uint64(place)]
+            order[uint64(place)] = order[other]
+            order[other] = j
+    barrier()
 
 
 def _extrapolate(coef: Array, residual: Array, order: Array, n_live: int, momentum: float) -> None:
@@ -143,7 +158,6 @@ def _span(storage: int, starts: Array, problem: int, j: int, length: int) -> tup
     return start, start + length
 
 
-@sums_in_any_order
 def _dot(
     storage: int, values: Array, indices: Array, start: int, stop: int, residual: Array
 ) -> float:
@@ -155,6 +169,9 @@ def _dot(
         for i in range(rank(), stop - start, team_size()):
             part += values[uint64(start + i)] * residual[uint64(i)]
     return float64(total(part))
+
+
+allow_any_order(_dot)
 
 
 def _subtract(

@@ -116,7 +116,7 @@ class ColumnStepper(Stepper):
         pulls = (xp.astype(loss.labels == labels, xp.float64) - curvature.chances) * loss.weights[
             :, None, :
         ]
-        near = NEAR_THRESHOLD * resources.device.put(l1)[:, None, None]
+        near = resources.device.put(NEAR_THRESHOLD * l1)[:, None, None]
         eligible = (point.params != 0) | (xp.abs(point.gradient) > near)
         weights = [curvature.diagonal[:, k, :] for k in range(n_outputs)]
         columns = [design.columns(of_class) for of_class in weights]

@@ -60,7 +60,7 @@ def _factors(table: Table, problem: Problem, moments: Moments) -> Factors:
     device, xp = table.resources.device, table.resources.xp
     gram, moment = normal_equations(device, moments, table.n_features, problem.fit_intercept)
     values, vectors = xp.linalg.eigh(gram[0, ...])
-    least, most = (float(values[i]) + problem.alphas[0] for i in (0, -1))
+    least, most = (float(values[i]) + float(problem.alphas[0]) for i in (0, -1))
     if most >= min(_MAX_TALL_CONDITION, problem.max_condition) * least:
         return tall_factors(table, problem, moments, np.arange(len(table.data.y)))
     # Here the penalty outweighs any value near the floor, and the floor cancels in the products.
@@ -87,7 +87,7 @@ def leave_out_wide(
     kernel = centred(centred(dense(X @ X.T) * roots * roots[:, None]).T)
     filling = float(xp.mean(xp.linalg.diagonal(kernel))) or 1.0  # of the intercept's direction
     values, vectors = xp.linalg.eigh(kernel + filling * ones * ones[:, None])
-    least, most = (float(values[i]) + problem.alphas[0] for i in (0, -1))
+    least, most = (float(values[i]) + float(problem.alphas[0]) for i in (0, -1))
     is_sound = most < min(_MAX_WIDE_CONDITION, problem.max_condition) * least
     inverse = divide(xp, 1.0, values + device.put(alphas)[:, :, None])
     dual = (inverse * (centred(table.targets * roots[:, None]).T @ vectors)) @ vectors.T
