@@ -14,9 +14,12 @@ from tests.oracle import their_logistic
 from tests.samples import class_problem, pick, seeds
 
 
-@pytest.fixture(params=["hessian", "matrix-free"])
+@pytest.fixture(params=["hessian", "whitened", "matrix-free"])
 def stepper(request, monkeypatch):
-    monkeypatch.setattr(family, "_hessian_pays", lambda *_: request.param == "hessian")
+    def pays(design, n_outputs, has_l1):
+        return {"hessian": True, "whitened": n_outputs == 1}.get(request.param, False)
+
+    monkeypatch.setattr(family, "_hessian_pays", pays)
 
 
 @pytest.mark.usefixtures("stepper")
@@ -34,7 +37,7 @@ def test_it_matches_scikit_learn(backend, seed):
         "fit_intercept": pick(rng, True, True, False),
         "class_weight": pick(rng, None, "balanced", {1: 2.5}),
     }
-    ours = gs.LogisticRegression(tol=1e-10, **params).fit(backend.put(X), backend.put(y), weights)
+    ours = gs.LogisticRegression(tol=1e-10, max_iter=500, **params).fit(backend.put(X), backend.put(y), weights)
     theirs = their_logistic(random_state=0, **params).fit(X, y, weights)
     assert_allclose(ours.coef_, theirs.coef_, atol=1e-6, strict=True)
     assert_array_equal(ours.coef_ == 0, theirs.coef_ == 0)

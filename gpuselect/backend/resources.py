@@ -1,7 +1,7 @@
 """What one job may use: a device, its threads and a memory budget."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
@@ -70,8 +70,12 @@ class Resources:
 
     def map_blas(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """`map` for linear algebra: where there are several items, each gets one BLAS thread."""
-        with serial_blas() if len(items) > 1 and not self.device.is_gpu else nullcontext():
+        with self.own_threads() if len(items) > 1 else nullcontext():
             return self.map(function, items)
+
+    def own_threads(self) -> AbstractContextManager[None]:
+        """Keep BLAS to one thread. After each call its others would spin, on the cores in use."""
+        return nullcontext() if self.device.is_gpu else serial_blas()
 
 
 @contextmanager

@@ -142,6 +142,38 @@ class Design:
         squares = second - first * means
         return Columns(means, xp.where(squares > 1e-13 * second, squares, 0.0))
 
+    def grams(
+        self,
+        roots: Callable[[HostArray | slice, Array], Array],
+        shape: tuple[int, int],
+        rows: HostArray | None,
+    ) -> Array:
+        """For each set, B'B. A row of B is a row of [X, 1] times each of its roots, side by side.
+
+        `roots(index, block)` gives (sets, copies, rows), where `shape` is (sets, copies). A sample
+        of `rows` stands for all of them.
+        """
+        resources, xp, width = self.resources, self.resources.xp, self.n_features + 1
+        n_rows, (n_sets, n_copies) = self.n_rows if rows is None else len(rows), shape
+
+        def products(chunk: slice) -> Array:
+            index = chunk if rows is None else rows[chunk]
+            block = dense(self.block(index))
+            scaled = resources.device.empty((n_sets, block.shape[0], n_copies, width), xp.float64)
+            scaled[..., :-1] = block[:, None, :]
+            scaled[..., -1] = float(self.has_intercept)
+            scaled *= xp.matrix_transpose(roots(index, block))[..., None]
+            scaled = xp.reshape(scaled, (n_sets, -1, n_copies * width))
+            return xp.matrix_transpose(scaled) @ scaled
+
+        row_bytes = 8 * n_sets * n_copies * width
+        on_cpu = max(_CPU_PIECE_BYTES, 4 * n_copies * width * row_bytes)
+        chunks = resources.chunks(n_rows, row_bytes, on_cpu)
+        n_threads = min(resources.scaled_to(n_rows * row_bytes).n_threads, len(chunks))
+        shares = [chunks[i::n_threads] for i in range(n_threads)]
+        result = sum(resources.map_blas(lambda share: sum(map(products, share)), shares))
+        return result * (self.n_rows / n_rows)
+
     @cached_property
     def by_column(self) -> Array:
         """A copy that holds each column in one run: CSC, or dense and transposed."""

@@ -88,7 +88,8 @@ class LassoFamily(LinearFamily):
         resources, footprint = self.resources, self._footprint(0 if moments else len(self.data.y))
         longest = longest_run(resources, all_paths, len(splits) * self._table.n_targets)
         for paths in all_paths.cut(footprint, resources.budget // len(splits), longest):
-            solutions = follow_paths(resources, squares, paths, positive)
+            with resources.own_threads():
+                solutions = follow_paths(resources, squares, paths, positive)
             seconds = self.seconds_since(start) / len(splits)
             for i, (split, solution) in enumerate(zip(splits, solutions, strict=True)):
                 known = moments.moments_of(i) if moments else None

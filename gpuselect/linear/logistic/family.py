@@ -19,12 +19,15 @@ from gpuselect.linear.logistic.hessians import HessianStepper
 from gpuselect.linear.logistic.loss import LogLoss
 from gpuselect.linear.logistic.matrix_free import ColumnStepper, GradientStepper
 from gpuselect.linear.logistic.newton import Stepper, follow_paths
+from gpuselect.linear.logistic.preconditioners import Scaling, Whitening
 from gpuselect.linear.logistic.row_space import RowSpace, find_row_space
 from gpuselect.resampling.splits import Split
 
 _VECTORS_PER_LANE, _HESSIANS_PER_LANE = 16, 8
 # A Hessian pays if it takes fewer operations than this, for each stored value and output.
 _DENSE_OPERATIONS, _SPARSE_OPERATIONS, _NEGLIGIBLE_OPERATIONS = 600, 3000, 3e7
+# Whitened gradients suit many classes well, and descent on one class at a time suits them badly.
+_WITH_CLASSES, _WITH_CLASSES_AND_L1 = 0.25, 4
 
 
 class _Kind(NamedTuple):
@@ -104,10 +107,11 @@ class LogisticFamily(LinearFamily):
     def _footprint(self, kind: _Kind) -> Footprint:
         design, n_outputs = self._working_design(kind), _count_outputs(len(self._labels))
         size = n_outputs * (design.n_features + 1)
-        if _hessian_pays(design, n_outputs):
+        if _hessian_pays(design, n_outputs, kind.has_l1):
             lane = _HESSIANS_PER_LANE * size**2 + 4 * design.n_rows
         else:
             lane = _VECTORS_PER_LANE * (size + n_outputs * design.n_rows // 2)
+            lane += _hessian_pays(design, 1, False) * _HESSIANS_PER_LANE * design.n_features**2
         what = f"A fit of {len(self._labels):,} classes on {design.n_rows:,} rows"
         self.resources.require(8 * lane, what, "Use fewer of either.")
         return Footprint(8 * lane, 24 * n_outputs * self.data.X.shape[1])
@@ -125,11 +129,10 @@ class LogisticFamily(LinearFamily):
         if kind.fit_intercept:
             start[:, :, -1] = [_prior(labels, one, len(classes)) for one in weights]
         loss = LogLoss(design, device.put(labels), shape[0], device.put(weights))
-        units = device.take_rows(_units(design, loss.weights), lanes.source)
-        stepper = _stepper(design, kind, len(lanes), shape)
-        follow_paths(
-            loss.of_lanes(lanes.source), stepper, lanes, device.put(start[lanes.source]), units
-        )
+        stepper, first = _stepper(design, kind, len(lanes), shape), device.put(start[lanes.source])
+        with self.resources.own_threads():
+            units = device.take_rows(_units(design, loss.weights), lanes.source)
+            follow_paths(loss.of_lanes(lanes.source), stepper, lanes, first, units)
         coef, intercept = self._finished(kind, lanes.solutions)
         seconds = self.seconds_since(began) / len(trainings)
         for i, (split, _, _) in enumerate(trainings):
@@ -175,13 +178,18 @@ def _units(design: Design, weights: Array) -> Array:
     return xp.sqrt(xp.maximum(sizes, 1.0))[:, None, :]
 
 
-def _hessian_pays(design: Design, n_outputs: int) -> bool:
+def _hessian_pays(design: Design, n_outputs: int, has_l1: bool) -> bool:
     size = n_outputs * (design.n_features + 1)
     allowed = (_SPARSE_OPERATIONS if design.is_sparse else _DENSE_OPERATIONS) * design.n_values
-    return (design.n_rows + 4 * size) * size**2 <= n_outputs * allowed + _NEGLIGIBLE_OPERATIONS
+    allowed = allowed * n_outputs + _NEGLIGIBLE_OPERATIONS
+    if n_outputs > 1:
+        allowed *= _WITH_CLASSES_AND_L1 if has_l1 else _WITH_CLASSES
+    return (design.n_rows + 4 * size) * size**2 <= allowed
 
 
 def _stepper(design: Design, kind: _Kind, n_lanes: int, shape: tuple[int, int]) -> Stepper:
-    if _hessian_pays(design, shape[0]):
+    if _hessian_pays(design, shape[0], kind.has_l1):
         return HessianStepper(design, n_lanes, shape[0] * shape[1])
-    return ColumnStepper() if kind.has_l1 else GradientStepper()
+    if kind.has_l1:
+        return ColumnStepper()
+    return GradientStepper(design, Whitening if _hessian_pays(design, 1, False) else Scaling)

@@ -25,13 +25,15 @@ _SWEEPS, _REDUCTION = 500, 1e-3
 
 
 class HessianStepper(Stepper):
+    is_cheap = True
+
     def __init__(self, design: Design, n_lanes: int, size: int) -> None:
         self._resources, self._n_rows = design.resources, design.n_rows
         self._hessian = design.resources.device.empty(
             (n_lanes, size, size), design.resources.xp.float64
         )
-        self._is_cheap = design.n_rows * size**2 < _NEGLIGIBLE_OPERATIONS
-        self._fewest_rows = design.n_rows if self._is_cheap else _SAMPLED_ROWS_PER_PARAMETER * size
+        self._is_small = design.n_rows * size**2 < _NEGLIGIBLE_OPERATIONS
+        self._fewest_rows = design.n_rows if self._is_small else _SAMPLED_ROWS_PER_PARAMETER * size
         self._wanted_rows = np.full(n_lanes, self._fewest_rows)
         """For each lane's next Hessian, or 0 while the last one serves."""
         self._decrease = np.full(n_lanes, np.inf)
@@ -47,15 +49,17 @@ class HessianStepper(Stepper):
             rows = np.sort(self._shuffled_rows[:n_rows]) if 1.5 * n_rows < self._n_rows else None
             fresh = loss.of_lanes(lanes).hessian(device.take_rows(point.params, lanes), rows)
             self._hessian = with_lanes(self._hessian, lanes, fresh)
+        self._wanted_rows[:] = 0
         if l1.any():
             return _sparse_step(resources, self._hessian, point, l1, l2)
         ridge = on_coef(device, l2, point.params.shape[2]) * xp.ones_like(point.params)
         slope = _flat(xp, point.gradient + ridge * point.params)[:, :, None]
-        step = _solve(resources, self._hessian, _flat(xp, ridge), -slope)
+        step = solve_scaled(resources, self._hessian, _flat(xp, ridge), -slope)
         return xp.reshape(step, point.params.shape)
 
     def learn(self, move: Move) -> None:
-        if self._is_cheap:
+        if self._is_small:
+            self._wanted_rows[:] = self._n_rows
             return
         is_slow = (move.n_iter > 1) & (move.decrease > _WORST_PROGRESS * self._decrease)
         is_stale = self._update(move) | is_slow | move.was_shortened
@@ -93,7 +97,7 @@ def _flat(xp: Array, params: Array) -> Array:
     return xp.reshape(params, (params.shape[0], -1))
 
 
-def _solve(resources: Resources, matrix: Array, ridge: Array | float, sides: Array) -> Array:
+def solve_scaled(resources: Resources, matrix: Array, ridge: Array | float, sides: Array) -> Array:
     """(matrix + diag(ridge)) x = sides, with a unit diagonal so that no column's scale counts."""
     xp, size = resources.xp, matrix.shape[1]
     scale = xp.sqrt(divide(xp, 1.0, xp.linalg.diagonal(matrix) + ridge))[:, :, None]
@@ -110,7 +114,7 @@ def _sparse_step(
     blocks, size = xp.reshape(hessian, (n_lanes, k, width, k, width)), k * (width - 1)
     across = xp.reshape(blocks[:, :, -1, :, :-1], (n_lanes, k, size))
     sides = xp.concat([across, point.gradient[:, :, -1:]], axis=2)
-    solved = _solve(resources, blocks[:, :, -1, :, -1], 0.0, sides)
+    solved = solve_scaled(resources, blocks[:, :, -1, :, -1], 0.0, sides)
     absorbed = xp.matrix_transpose(across) @ solved
     whole = xp.reshape(blocks[:, :, :-1, :, :-1], (n_lanes, size, size))
     gram = whole - absorbed[:, :, :-1]

@@ -11,8 +11,6 @@ from gpuselect.backend.sparse import dense
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.linear.design import Design, Sums, times, transposed_times
 
-_CPU_HESSIAN_BYTES = 2**21
-
 
 @dataclass(frozen=True)
 class LogLoss:
@@ -93,31 +91,15 @@ class LogLoss:
 
     def hessian(self, params: Array, rows: HostArray | None) -> Array:
         """(lanes, parameters, parameters), estimated from a sample of `rows` if one is given."""
-        design, resources, xp = self.design, self.design.resources, self.design.resources.xp
-        (n_lanes, n_outputs, width), device = params.shape, resources.device
-        n_rows, size = design.n_rows if rows is None else len(rows), n_outputs * width
+        device, xp = self.design.resources.device, self.design.resources.xp
 
-        def products(chunk: slice) -> Array:
-            index = chunk if rows is None else rows[chunk]
-            block = dense(design.block(index))
+        def roots(index: HostArray | slice, block: Array) -> Array:
             weights = device.take_rows(self.weights.T, index).T[:, None, :]
             chances, variances = self.probabilities(self.decisions(block, params))
-            roots = xp.sqrt(weights * variances) if n_outputs == 1 else xp.sqrt(weights) * chances
-            roots = xp.matrix_transpose(roots)
-            scaled = device.empty((n_lanes, block.shape[0], n_outputs, width), xp.float64)
-            scaled[..., :-1] = block[:, None, :]
-            scaled[..., -1] = float(design.has_intercept)
-            scaled *= roots[..., None]
-            scaled = xp.reshape(scaled, (n_lanes, -1, size))
-            return xp.matrix_transpose(scaled) @ scaled
+            return xp.sqrt(weights) * (xp.sqrt(variances) if self.n_outputs == 1 else chances)
 
-        row_bytes = 8 * n_lanes * size
-        chunks = resources.chunks(n_rows, row_bytes, max(_CPU_HESSIAN_BYTES, 4 * size * row_bytes))
-        n_threads = min(resources.scaled_to(n_rows * row_bytes).n_threads, len(chunks))
-        shares = [chunks[i::n_threads] for i in range(n_threads)]
-        result = sum(resources.map_blas(lambda share: sum(map(products, share)), shares))
-        result *= design.n_rows / n_rows
-        return result if n_outputs == 1 else self._between_classes(result, width)
+        result = self.design.grams(roots, params.shape[:2], rows)
+        return result if self.n_outputs == 1 else self._between_classes(result, params.shape[2])
 
     def _between_classes(self, products: Array, width: int) -> Array:
         """The blocks of a row of the Hessian sum to zero, which gives the diagonal one exactly."""

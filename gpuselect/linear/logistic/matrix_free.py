@@ -5,10 +5,12 @@ import numpy as np
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.linear.descent import Goals, column_quadratic, descend
 from gpuselect.linear.descent.rules import NEAR_THRESHOLD
-from gpuselect.linear.design import Sums, divide
+from gpuselect.linear.design import Design, Sums, divide
 from gpuselect.linear.logistic.loss import LogLoss
 from gpuselect.linear.logistic.newton import Point, Stepper, on_coef, with_lanes
+from gpuselect.linear.logistic.preconditioners import Preconditioner, of_lanes
 
+_STEPS_PER_PRECONDITIONER = 3
 _MOST_PRODUCTS, _RESIDUAL_LEFT = 200, 0.1
 _SWEEPS, _REDUCTION = 50, 0.05
 _ROUNDS_OF_THE_CLASSES = 3
@@ -55,55 +57,59 @@ class _Curvature:
 
 
 class GradientStepper(Stepper):
-    """Conjugate gradients, on columns that are centred and scaled by their curvature."""
+    """Preconditioned conjugate gradients."""
+
+    def __init__(self, design: Design, kind: type[Preconditioner]) -> None:
+        self._design, self._kind, self._n_steps = design, kind, 0
+        self._measured: Preconditioner
+
+    def keep(self, lanes: HostArray) -> None:
+        self._measured = of_lanes(self._design, self._measured, lanes)
 
     def step(self, loss: LogLoss, point: Point, l1: HostArray, l2: HostArray) -> Array:
-        device, xp = loss.design.resources.device, loss.design.resources.xp
-        curvature, ridge = (
-            _Curvature(loss, point.params),
-            on_coef(device, l2, point.params.shape[2]),
-        )
-        # The classes share one scaling, so that steps stay out of the softmax's flat direction.
-        weights = xp.mean(curvature.diagonal, axis=1)
-        means, squares = (a[:, None, :] for a in loss.design.columns(weights))
-        squares = xp.where(squares > 0, squares, -xp.inf)  # so that a constant column stays at zero
-        totals = xp.sum(weights, axis=1)[:, None, None]
-        inverse = divide(xp, 1.0, xp.concat([squares, totals], axis=2) + ridge)
-
-        def dot(one: Array, other: Array) -> Array:
-            return xp.sum(xp.vecdot(one, other), axis=1)[:, None, None]
-
+        design, device, xp = self._design, self._design.resources.device, self._design.resources.xp
+        curvature, ridge = _Curvature(loss, point.params), on_coef(device, l2, design.n_features + 1)
+        if self._n_steps % _STEPS_PER_PRECONDITIONER == 0:
+            self._measured = self._kind.measure(design, xp.mean(curvature.diagonal, axis=1))
+        self._n_steps += 1
         residual = -(point.gradient + ridge * point.params)
-        result, step = xp.zeros_like(residual), xp.zeros_like(residual)
-        direction = _preconditioned(xp, residual, means, inverse)
-        size, lanes = dot(residual, direction), np.arange(len(l2))
-        goal = _RESIDUAL_LEFT**2 * size
-        for _ in range(_MOST_PRODUCTS):
-            product = curvature.times(direction) + ridge * direction
-            length = divide(xp, size, dot(direction, product))
-            step += length * direction
-            residual -= length * product
-            scaled, last_size = _preconditioned(xp, residual, means, inverse), size
-            size = dot(residual, scaled)
-            direction = scaled + divide(xp, size, last_size) * direction
-            (kept,) = np.nonzero(device.to_host((size > goal) & (length > 0))[:, 0, 0])
-            if not len(kept):
-                break
-            if len(kept) < len(lanes):
-                result[...], lanes = with_lanes(result, lanes, step), lanes[kept]
-                curvature.keep(kept)
-                step, residual, direction, size, goal, ridge, means, inverse = (
-                    device.take_rows(array, kept)
-                    for array in (step, residual, direction, size, goal, ridge, means, inverse)
-                )
-        return with_lanes(result, lanes, step)
+        return _conjugate_gradients(curvature, ridge, self._measured.penalised(design, ridge), residual)
 
 
-def _preconditioned(xp: Array, residual: Array, means: Array, inverse: Array) -> Array:
-    result = residual * inverse
-    result[..., :-1] -= residual[..., -1:] * (means * inverse[..., :-1])
-    result[..., -1] -= xp.vecdot(result[..., :-1], means)
-    return result
+def _conjugate_gradients(
+    curvature: _Curvature, ridge: Array, preconditioner: Preconditioner, residual: Array
+) -> Array:
+    """Lanes drop out as they finish."""
+    design = curvature.loss.design
+    device, xp = design.resources.device, design.resources.xp
+
+    def dot(one: Array, other: Array) -> Array:
+        return xp.sum(xp.vecdot(one, other), axis=1)[:, None, None]
+
+    result, step = xp.zeros_like(residual), xp.zeros_like(residual)
+    direction = preconditioner.solve(xp, residual)
+    size, lanes = dot(residual, direction), np.arange(residual.shape[0])
+    goal = _RESIDUAL_LEFT**2 * size
+    for _ in range(_MOST_PRODUCTS):
+        product = curvature.times(direction) + ridge * direction
+        length = divide(xp, size, dot(direction, product))
+        step += length * direction
+        residual -= length * product
+        scaled, last_size = preconditioner.solve(xp, residual), size
+        size = dot(residual, scaled)
+        direction = scaled + divide(xp, size, last_size) * direction
+        (kept,) = np.nonzero(device.to_host((size > goal) & (length > 0))[:, 0, 0])
+        if not len(kept):
+            break
+        if len(kept) < len(lanes):
+            result, lanes = with_lanes(result, lanes, step), lanes[kept]
+            curvature.keep(kept)
+            preconditioner = of_lanes(design, preconditioner, kept)
+            step, residual, direction, size, goal, ridge = (
+                device.take_rows(array, kept)
+                for array in (step, residual, direction, size, goal, ridge)
+            )
+    return with_lanes(result, lanes, step)
 
 
 class ColumnStepper(Stepper):

@@ -11,11 +11,11 @@ from gpuselect.linear.lanes import Lanes
 from gpuselect.linear.logistic.loss import LogLoss
 
 _SUFFICIENT_DECREASE = 1e-4
-_MOST_HALVINGS = 40
+_SHORTEST_STEP = 1e-12
 _ROUNDING = 1e-14
-# The last step may promise this share of `tol`, as a fraction of the objective. A gradient alone
-# says little when columns are tiny or classes nearly separate.
-_LAST_DECREASE = 0.1
+# A small gradient says little when columns are tiny or classes nearly separate. So the share of the
+# objective that the last step promised must be within `tol` too, or that of the next far within it.
+_NEXT_DECREASE = 0.01
 
 
 class Point(NamedTuple):
@@ -37,6 +37,9 @@ class Move(NamedTuple):
 
 class Stepper(ABC):
     """Minimises each lane's quadratic model of the loss, with the penalty."""
+
+    is_cheap = False
+    """Whether a step costs much less than a pass over the rows."""
 
     @abstractmethod
     def step(self, loss: LogLoss, point: Point, l1: HostArray, l2: HostArray) -> Array: ...
@@ -61,26 +64,27 @@ def follow_paths(loss: LogLoss, stepper: Stepper, lanes: Lanes, start: Array, un
     while len(lanes):
         l1, l2, tol, steps_left = lanes.current()
         step = stepper.step(loss, point, l1, l2)
-        after, length, decrease, objective = _search_line(loss, point, step, l1, l2)
-        lanes.n_iter += 1
-        stepper.learn(Move(point, after, length < 1, decrease, lanes.n_iter))
-        point, failures = after, np.where(length > 0, 0, failures + 1)
-        slope = _steepest_slope(device, point, l1, l2, units)
+        promise = _promise(device, point, step, l1, l2)
         # Without a penalty, the loss of classes that separate falls towards zero for ever.
-        scale = np.where(l1 + l2 > 0, objective, np.maximum(objective, tol))
-        is_flat = slope <= tol
-        converged = is_flat & ((decrease <= _LAST_DECREASE * tol * scale) | (failures > 1))
-        done = converged | (steps_left <= 1) | (failures > 1)
+        goal = tol * np.maximum(promise.objective, np.where(l1 + l2 > 0, 0, tol))
+        done = stepper.is_cheap & (np.abs(promise.decrease) <= _NEXT_DECREASE * goal)
+        if done.any():
+            slope = _steepest_slope(device, point, l1, l2, units)
+            converged = done = done & (slope <= tol)
+        if not done.any():
+            after, length = _search_line(loss, point, step, promise)
+            lanes.n_iter += 1
+            stepper.learn(Move(point, after, length < 1, np.abs(promise.decrease), lanes.n_iter))
+            point, failures = after, np.where(length > 0, 0, failures + 1)
+            slope, is_stuck = _steepest_slope(device, point, l1, l2, units), failures > 1
+            converged = (slope <= tol) & ((np.abs(promise.decrease) <= goal) | is_stuck)
+            done = converged | (steps_left <= 1) | is_stuck
         lanes.move_on(done, point.params, converged, slope)
         failures[done] = 0
         if not lanes.active.all():
             kept = lanes.drop_finished()
-            loss, point, failures = (
-                loss.of_lanes(kept),
-                _of_lanes(device, point, kept),
-                failures[kept],
-            )
-            units = device.take_rows(units, kept)
+            loss, point = loss.of_lanes(kept), _of_lanes(device, point, kept)
+            units, failures = device.take_rows(units, kept), failures[kept]
             stepper.keep(kept)
 
 
@@ -89,47 +93,49 @@ def _of_lanes(device: Device, point: Point, lanes: HostArray) -> Point:
     return Point(params, point.loss[lanes], gradient)
 
 
-def _search_line(
-    loss: LogLoss, point: Point, step: Array, l1: HostArray, l2: HostArray
-) -> tuple[Point, HostArray, HostArray, HostArray]:
-    """The next point, the share of `step` that reached it, its promise, and the old objective."""
-    device, xp = loss.design.resources.device, loss.design.resources.xp
-    coef, move = point.params[:, :, :-1], step[:, :, :-1]
+class _Promise(NamedTuple):
+    """Of a whole step, for each lane."""
+
+    objective: HostArray
+    """Before it."""
+    decrease: HostArray
+    """Of the objective, to first order."""
+    penalty_slope: HostArray
+    penalty_bend: HostArray
+
+
+def _promise(device: Device, point: Point, step: Array, l1: HostArray, l2: HostArray) -> _Promise:
+    xp, coef, move = device.xp, point.params[:, :, :-1], step[:, :, :-1]
     products = [step * point.gradient, coef * coef, coef * move, move * move, xp.abs(coef)]
-    products.append(xp.abs(coef + move) - xp.abs(coef))
+    products.append(xp.abs(coef + move) - products[-1])
     sums = device.to_host(xp.stack([xp.sum(product, axis=(1, 2)) for product in products]))
     along, squares, across, move_squares, l1_norm, l1_growth = sums
-    objective = point.loss + l1 * l1_norm + l2 * squares / 2
-    decrease = -(along + l2 * across + l1 * l1_growth)
-    length, pending = np.ones(len(l1)), np.arange(len(l1))
-    params, losses, gradient = point.params + step, point.loss.copy(), point.gradient
-    trial, part = params, loss
-    for _ in range(_MOST_HALVINGS):
-        losses[pending], trial_gradient = part.evaluate(trial)
-        params, gradient = (
-            with_lanes(params, pending, trial),
-            with_lanes(gradient, pending, trial_gradient),
-        )
-        # The L1 norm is convex, so this bounds the growth of the penalty.
-        growth = length * (l1 * l1_growth + l2 * (across + length * move_squares / 2))
-        allowed = _ROUNDING * (objective + 1) - _SUFFICIENT_DECREASE * length * np.maximum(
-            decrease, 0
-        )
-        pending = np.flatnonzero(~(losses - point.loss + growth <= allowed))
-        if not len(pending):
-            break
-        length[pending] *= np.where(losses[pending] < 10 * objective[pending], 0.5, 0.1)
-        base, part = _of_lanes(device, point, pending), loss.of_lanes(pending)
-        trial = base.params + device.put(length[pending])[:, None, None] * device.take_rows(
-            step, pending
-        )
-    else:
-        params, gradient = (
-            with_lanes(params, pending, base.params),
-            with_lanes(gradient, pending, base.gradient),
-        )
-        losses[pending], length[pending] = base.loss, 0
-    return Point(params, losses, gradient), length, np.abs(decrease), objective
+    # The L1 norm is convex, so this bounds the penalty's growth over any part of the step.
+    slope, objective = l2 * across + l1 * l1_growth, point.loss + l1 * l1_norm + l2 * squares / 2
+    return _Promise(objective, -(along + slope), slope, l2 * move_squares / 2)
+
+
+def _search_line(
+    loss: LogLoss, point: Point, step: Array, promise: _Promise
+) -> tuple[Point, HostArray]:
+    """The next point, and the share of `step` that reached it: 0 if no share helps."""
+    device, length = loss.design.resources.device, np.ones(len(point.loss))
+    params = point.params + step
+    losses, gradient = loss.evaluate(params)
+    noise, wanted = _ROUNDING * (promise.objective + 1), np.maximum(promise.decrease, 0)
+    while True:
+        growth = length * (promise.penalty_slope + length * promise.penalty_bend)
+        is_better = losses - point.loss + growth <= noise - _SUFFICIENT_DECREASE * length * wanted
+        (lanes,) = np.nonzero(~is_better & (length > 0))
+        if not len(lanes):
+            return Point(params, losses, gradient), length
+        length[lanes] *= np.where(losses[lanes] < 10 * promise.objective[lanes], 0.5, 0.1)
+        length[length < _SHORTEST_STEP] = 0
+        shorter = device.put(length[lanes])[:, None, None] * device.take_rows(step, lanes)
+        trial = device.take_rows(point.params, lanes) + shorter
+        losses[lanes], trial_gradient = loss.of_lanes(lanes).evaluate(trial)
+        params = with_lanes(params, lanes, trial)
+        gradient = with_lanes(gradient, lanes, trial_gradient)
 
 
 def with_lanes(array: Array, lanes: HostArray, values: Array) -> Array:

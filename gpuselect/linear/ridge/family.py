@@ -132,8 +132,9 @@ class RidgeFamily(LinearFamily):
             weights = np.stack([self.row_weights(split) for split in window])
             for group in groups:
                 start, design = perf_counter(), self.design(group.problem.fit_intercept)
-                squares = RowSquares(design, self.data.y.reshape(n_rows, -1), weights)
-                paths = krylov_paths(design, squares, group.problem)
+                with self.resources.own_threads():
+                    squares = RowSquares(design, self.data.y.reshape(n_rows, -1), weights)
+                    paths = krylov_paths(design, squares, group.problem)
                 seconds = self.seconds_since(start) / len(window)
                 for split, path in zip(window, paths, strict=True):
                     yield self._batch(split, group, path, None, seconds)

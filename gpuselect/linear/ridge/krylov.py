@@ -15,7 +15,7 @@ from gpuselect.linear.squares import RowSquares, solutions_by_set
 
 HISTORY = 16
 """Residuals that are kept, so that one matrix product brings all the solutions up to date."""
-_MARGIN = 0.01  # `tol` bounds a residual, which understates the error of the coefficients
+_MARGIN = 0.1  # `tol` bounds a residual, which understates the error of the coefficients
 _TIGHTEST_TOLERANCE = 1e-14
 
 
