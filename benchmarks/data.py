@@ -40,7 +40,9 @@ def linear_classes(n_rows, n_features, n_classes=2):
     if n_classes == 2:
         return X, (y > 0).astype(int)
     rng = np.random.default_rng(1)
-    coef = rng.standard_normal((n_features, n_classes)) * (rng.random((n_features, n_classes)) < 0.2)
+    coef = rng.standard_normal((n_features, n_classes)) * (
+        rng.random((n_features, n_classes)) < 0.2
+    )
     return X, (X @ coef + 3 * rng.standard_normal((n_rows, n_classes))).argmax(axis=1)
 
 
@@ -66,7 +68,9 @@ def text(n_rows=100_000, n_words=50_000):
 
 
 def read_ames(folder):
-    frame = pd.read_csv(Path(folder) / TABLES["ames"][0], sep="\t", keep_default_na=False, na_values=["", "NA"])
+    frame = pd.read_csv(
+        Path(folder) / TABLES["ames"][0], sep="\t", keep_default_na=False, na_values=["", "NA"]
+    )
     return frame.drop(columns=["Order", "PID", "SalePrice"]), frame["SalePrice"]
 
 

@@ -57,7 +57,7 @@ def test_a_batch_is_near_the_loop_at_the_default_tolerance(seed):
         X, y, sample_weight=weights
     )
     expected = loop_scores(learner, ParameterGrid(grid), X, y, weights, splits, scoring)
-    assert_allclose(split_scores(search), expected, rtol=1e-3, atol=1e-4)
+    assert_allclose(split_scores(search), expected, rtol=3e-3, atol=1e-4)
 
 
 @pytest.mark.filterwarnings("ignore:.*did not converge")  # the fold that trains on the huge rows

@@ -37,7 +37,9 @@ def test_it_matches_scikit_learn(backend, seed):
         "fit_intercept": pick(rng, True, True, False),
         "class_weight": pick(rng, None, "balanced", {1: 2.5}),
     }
-    ours = gs.LogisticRegression(tol=1e-10, max_iter=500, **params).fit(backend.put(X), backend.put(y), weights)
+    ours = gs.LogisticRegression(tol=1e-10, max_iter=500, **params).fit(
+        backend.put(X), backend.put(y), weights
+    )
     theirs = their_logistic(random_state=0, **params).fit(X, y, weights)
     assert_allclose(ours.coef_, theirs.coef_, atol=1e-6, strict=True)
     assert_array_equal(ours.coef_ == 0, theirs.coef_ == 0)

@@ -94,7 +94,7 @@ class Design:
         if self.is_sparse:
             parts = self.resources.map(lambda piece: function(*piece), self._sparse_pieces)
         else:
-            resources = self.resources.scaled_to(self.n_values * (1 + n_models // 4))
+            resources = self.resources.scaled_to(self.n_values * (4 + n_models) // 32)
             row_bytes = 8 * (self.n_features + _ARRAYS_PER_MODEL * n_models)
             on_cpu = max(_CPU_PIECE_BYTES, _FEWEST_PIECE_ROWS * 8 * self.n_features)
             pieces, n = resources.chunks(self.n_rows, row_bytes, on_cpu), resources.n_threads
@@ -104,7 +104,7 @@ class Design:
     @cached_property
     def _sparse_pieces(self) -> list[tuple[slice, Array]]:
         """One for each thread, cut once, because a slice of a sparse matrix is a copy."""
-        count = min(self.resources.scaled_to(8 * self.n_values).n_threads, self.n_rows)
+        count = min(self.resources.scaled_to(2 * self.n_values).n_threads, self.n_rows)
         if count == 1:
             return [(slice(0, self.n_rows), self._X)]
         ends = [self.n_rows * i // count for i in range(count + 1)]
@@ -169,7 +169,7 @@ class Design:
         row_bytes = 8 * n_sets * n_copies * width
         on_cpu = max(_CPU_PIECE_BYTES, 4 * n_copies * width * row_bytes)
         chunks = resources.chunks(n_rows, row_bytes, on_cpu)
-        n_threads = min(resources.scaled_to(n_rows * row_bytes).n_threads, len(chunks))
+        n_threads = min(resources.scaled_to(n_rows * row_bytes // 8).n_threads, len(chunks))
         shares = [chunks[i::n_threads] for i in range(n_threads)]
         result = sum(resources.map_blas(lambda share: sum(map(products, share)), shares))
         return result * (self.n_rows / n_rows)

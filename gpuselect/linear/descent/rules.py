@@ -127,7 +127,7 @@ def _sweep(
         else:
             pull += _dot(storage, values, indices, start, stop, residual)
         new = _shrink(pull, l1, is_positive) / (curvature + l2) if curvature > 0 else float64(0)
-        stays = new != 0 or old != 0 or before != 0 or abs(pull) > NEAR_THRESHOLD * l1
+        stays = new != 0 or old != 0 or before != 0 or max(pull, -pull) > NEAR_THRESHOLD * l1
         barrier()
         if new != old:
             _subtract(storage, values, indices, start, stop, weights, new - old, residual)

@@ -111,7 +111,7 @@ class LogisticFamily(LinearFamily):
             lane = _HESSIANS_PER_LANE * size**2 + 4 * design.n_rows
         else:
             lane = _VECTORS_PER_LANE * (size + n_outputs * design.n_rows // 2)
-            lane += _hessian_pays(design, 1, False) * _HESSIANS_PER_LANE * design.n_features**2
+            lane += _hessian_pays(design, 1, False) * _HESSIANS_PER_LANE * size * design.n_features
         what = f"A fit of {len(self._labels):,} classes on {design.n_rows:,} rows"
         self.resources.require(8 * lane, what, "Use fewer of either.")
         return Footprint(8 * lane, 24 * n_outputs * self.data.X.shape[1])

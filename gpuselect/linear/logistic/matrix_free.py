@@ -10,8 +10,8 @@ from gpuselect.linear.logistic.loss import LogLoss
 from gpuselect.linear.logistic.newton import Point, Stepper, on_coef, with_lanes
 from gpuselect.linear.logistic.preconditioners import Preconditioner, of_lanes
 
-_STEPS_PER_PRECONDITIONER = 3
-_MOST_PRODUCTS, _RESIDUAL_LEFT = 200, 0.1
+_PRODUCTS_WHEN_FRESH = 2
+_MOST_PRODUCTS, _RESIDUAL_LEFT = 200, 0.15
 _SWEEPS, _REDUCTION = 50, 0.05
 _ROUNDS_OF_THE_CLASSES = 3
 
@@ -57,10 +57,10 @@ class _Curvature:
 
 
 class GradientStepper(Stepper):
-    """Preconditioned conjugate gradients."""
+    """Conjugate gradients. The preconditioner is renewed once its age has cost as much as that."""
 
     def __init__(self, design: Design, kind: type[Preconditioner]) -> None:
-        self._design, self._kind, self._n_steps = design, kind, 0
+        self._design, self._kind, self._extra_products = design, kind, np.inf
         self._measured: Preconditioner
 
     def keep(self, lanes: HostArray) -> None:
@@ -68,18 +68,28 @@ class GradientStepper(Stepper):
 
     def step(self, loss: LogLoss, point: Point, l1: HostArray, l2: HostArray) -> Array:
         design, device, xp = self._design, self._design.resources.device, self._design.resources.xp
-        curvature, ridge = _Curvature(loss, point.params), on_coef(device, l2, design.n_features + 1)
-        if self._n_steps % _STEPS_PER_PRECONDITIONER == 0:
-            self._measured = self._kind.measure(design, xp.mean(curvature.diagonal, axis=1))
-        self._n_steps += 1
-        residual = -(point.gradient + ridge * point.params)
-        return _conjugate_gradients(curvature, ridge, self._measured.penalised(design, ridge), residual)
+        curvature, ridge = (
+            _Curvature(loss, point.params),
+            on_coef(device, l2, design.n_features + 1),
+        )
+        if self._extra_products >= self._kind.cost_in_products(design):
+            weights = curvature.diagonal
+            if self._extra_products == np.inf:  # at the start the classes are alike
+                weights = design.resources.xp.mean(weights, axis=1, keepdims=True)
+            self._measured, self._extra_products = self._kind.measure(design, weights), 0
+        residual, penalised = (
+            -(point.gradient + ridge * point.params),
+            self._measured.penalised(design, ridge),
+        )
+        step, n_products = _conjugate_gradients(curvature, ridge, penalised, residual)
+        self._extra_products += max(n_products - _PRODUCTS_WHEN_FRESH, 0)
+        return step
 
 
 def _conjugate_gradients(
     curvature: _Curvature, ridge: Array, preconditioner: Preconditioner, residual: Array
-) -> Array:
-    """Lanes drop out as they finish."""
+) -> tuple[Array, int]:
+    """The steps, and the number of products. Lanes drop out as they finish."""
     design = curvature.loss.design
     device, xp = design.resources.device, design.resources.xp
 
@@ -90,7 +100,7 @@ def _conjugate_gradients(
     direction = preconditioner.solve(xp, residual)
     size, lanes = dot(residual, direction), np.arange(residual.shape[0])
     goal = _RESIDUAL_LEFT**2 * size
-    for _ in range(_MOST_PRODUCTS):
+    for n_products in range(1, _MOST_PRODUCTS + 1):  # noqa: B007
         product = curvature.times(direction) + ridge * direction
         length = divide(xp, size, dot(direction, product))
         step += length * direction
@@ -109,7 +119,7 @@ def _conjugate_gradients(
                 device.take_rows(array, kept)
                 for array in (step, residual, direction, size, goal, ridge)
             )
-    return with_lanes(result, lanes, step)
+    return with_lanes(result, lanes, step), n_products
 
 
 class ColumnStepper(Stepper):
