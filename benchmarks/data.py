@@ -8,6 +8,9 @@ from scipy import sparse
 from sklearn.datasets import make_classification
 from sklearn.feature_extraction.text import TfidfTransformer
 
+FOLDER = "GPUSELECT_TABLES"
+"""The environment variable that passes the folder of tables to each side's process."""
+
 
 def two_classes(n_rows, n_test=0):
     """T(n): 28 float32 features, 14 informative, 8 clusters a class and 10% label noise."""
@@ -67,13 +70,6 @@ def text(n_rows=100_000, n_words=50_000):
     return X, y - np.median(y) + rng.standard_normal(n_rows)
 
 
-def read_ames(folder):
-    frame = pd.read_csv(
-        Path(folder) / TABLES["ames"][0], sep="\t", keep_default_na=False, na_values=["", "NA"]
-    )
-    return frame.drop(columns=["Order", "PID", "SalePrice"]), frame["SalePrice"]
-
-
 # File, target, whether it holds classes, and columns to leave out.
 TABLES = {
     "adult": ("adult_train.csv.gz", "income", True, []),
@@ -102,11 +98,15 @@ TABLES = {
 }
 
 
+def path_of(folder, name):
+    return Path(folder) / TABLES[name][0]
+
+
 def read_table(folder, name):
     """Features with text one-hot encoded and missing values kept, and the target."""
-    file, target, _, dropped = TABLES[name]
+    _, target, _, dropped = TABLES[name]
     separator = {"ames": "\t", "wine": ";"}.get(name, ",")
-    frame = pd.read_csv(Path(folder) / file, sep=separator, skipinitialspace=True)
+    frame = pd.read_csv(path_of(folder, name), sep=separator, skipinitialspace=True)
     frame = frame.drop(columns=dropped).dropna(subset=target)
     y = frame.pop(target).to_numpy()
     return pd.get_dummies(frame).to_numpy(np.float64), y

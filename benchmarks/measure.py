@@ -18,11 +18,24 @@ class Work(NamedTuple):
     """How many times `run` fits into the whole job, for a peer that is too slow to run whole."""
 
 
+class Side(NamedTuple):
+    name: str
+    prepare: Callable
+    """Given a function that places an input array, returns the `Work`."""
+    needs: str = "sklearn"
+    target: float | None = None
+    on_gpu: bool = False
+
+
 class Measurement(NamedTuple):
     seconds: float
     peak_bytes: int
     score: float
     scale: float
+
+
+def on_host(array):
+    return array.get() if hasattr(array, "__cuda_array_interface__") else array
 
 
 def host_memory():

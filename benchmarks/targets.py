@@ -2,20 +2,30 @@
 
 import argparse
 import multiprocessing
+import os
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from importlib.util import find_spec
 
+from benchmarks import data, forest_rows, linear_rows
 from benchmarks.measure import measure
-from benchmarks.rows import cpu_rows, gpu_rows
 
-ROWS = {"cpu": cpu_rows, "cuda": gpu_rows}
+FAMILIES = forest_rows, linear_rows
+
+
+def rows_for(device):
+    tables = [module.cpu_rows() if device == "cpu" else module.gpu_rows() for module in FAMILIES]
+    return {row: sides for table in tables for row, sides in table.items()}
 
 
 def measure_side(device, row, index, source, repeats):
-    side = ROWS[device]()[row][index]
+    side = rows_for(device)[row][index]
     place = import_module("cupy").asarray if source == "CuPy" else lambda array: array
-    return measure(side.prepare(place), side.on_gpu, repeats)
+    try:
+        return measure(side.prepare(place), side.on_gpu, repeats)
+    finally:
+        for worker in multiprocessing.active_children():
+            worker.terminate()  # or this process waits five minutes for joblib's idle workers
 
 
 def in_new_process(*arguments):
@@ -27,7 +37,7 @@ def in_new_process(*arguments):
 def print_row(device, row, source, repeats):
     print(f"{row}, from {source} arrays", flush=True)
     ours = None
-    for index, side in enumerate(ROWS[device]()[row]):
+    for index, side in enumerate(rows_for(device)[row]):
         if source == "CuPy" and not side.on_gpu:
             continue
         if find_spec(side.needs) is None:
@@ -56,10 +66,15 @@ def print_row(device, row, source, repeats):
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", help="all of them by default")
-    parser.add_argument("--device", choices=ROWS, default="cpu")
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--tables", help="the folder of public tables, which adds rows on them")
     args = parser.parse_args(arguments)
-    known = ROWS[args.device]()
+    if args.device == "cuda":
+        os.environ["SCIPY_ARRAY_API"] = "1"  # scikit-learn needs it to run on CuPy
+    if args.tables:
+        os.environ[data.FOLDER] = args.tables
+    known = rows_for(args.device)
     for row in set(args.rows) - set(known):
         parser.error(f"{row} is not one of {', '.join(known)}")
     for row in args.rows or known:

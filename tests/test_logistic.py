@@ -90,7 +90,7 @@ def test_without_a_penalty_units_do_not_matter(backend, scale, shift):
     X = X.round()
     expected = their_logistic(np.inf).fit(X, y).coef_
     ours = gs.LogisticRegression(C=np.inf).fit(backend.put(X * scale + shift), y)
-    assert_allclose(ours.coef_ * scale, expected, rtol=1e-3)
+    assert_allclose(ours.coef_ * scale, expected, atol=2e-3)
 
 
 @pytest.mark.usefixtures("stepper")

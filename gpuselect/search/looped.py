@@ -111,7 +111,9 @@ def fit_and_score(
     fit.columns["fit_time"] = perf_counter() - start
     if fit.fit_error:
         return fit
-    fit.devices = {part.device_ for part in learners_in(estimator) if hasattr(part, "device_")}
+    # A wrapper that fits clones leaves only the device that they were asked to use.
+    fit.devices = {getattr(part, "device_", part.device) for part in learners_in(estimator)}
+    fit.devices.discard("auto")
     for part, index_ in options.parts(split).items():
         start = perf_counter()
         rows = train if part == "train" else task.rows(estimator, index_, split.train)

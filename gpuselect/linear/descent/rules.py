@@ -126,21 +126,21 @@ def _sweep(
             pull += residual[j]
         else:
             pull += _dot(storage, values, indices, start, stop, residual)
-        new = _shrink(pull, l1, is_positive) / (curvature + l2) if curvature > 0 else float64(0)
-        stays = new != 0 or old != 0 or before != 0 or max(pull, -pull) > NEAR_THRESHOLD * l1
+        fresh = _shrink(pull, l1, is_positive) / (curvature + l2) if curvature > 0 else float64(0)
+        stays = fresh != 0 or old != 0 or before != 0 or max(pull, -pull) > NEAR_THRESHOLD * l1
         barrier()
-        if new != old:
-            _subtract(storage, values, indices, start, stop, weights, new - old, residual)
+        if fresh != old:
+            _subtract(storage, values, indices, start, stop, weights, fresh - old, residual)
         if rank() == 0:
-            coef[0, j] = new
-            residual[length] += (new - old) * columns[MEAN, j]
+            coef[0, j] = fresh
+            residual[length] += (fresh - old) * columns[MEAN, j]
             order[uint64(kept)] = int32(j)
         barrier()
         kept += int64(stays)
-        size += curvature * (new - old) * (new - old)
-        agreement += curvature * (new - old) * (new - before)
-        change = max(change, curvature * (new - old) * (new - old))
-        largest = max(largest, curvature * new * new)
+        size += curvature * (fresh - old) * (fresh - old)
+        agreement += curvature * (fresh - old) * (fresh - before)
+        change = max(change, curvature * (fresh - old) * (fresh - old))
+        largest = max(largest, curvature * fresh * fresh)
     return kept, size, agreement, change, largest
 
 

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gpuselect.backend.sparse import dense
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.linear.design import Design, Sums, times, transposed_times
 

@@ -1,38 +1,21 @@
-"""The jobs that have a speed target, and the sides that run each of them."""
+"""The forest jobs that have a speed target, and the sides that run each of them."""
 
-from collections.abc import Callable
 from functools import partial
 from importlib import import_module
-from typing import NamedTuple
 
-import numpy as np
-from sklearn import linear_model, model_selection
+from sklearn import model_selection
 from sklearn.metrics import accuracy_score, r2_score
 
 import gpuselect
 from benchmarks import data
-from benchmarks.measure import Work
+from benchmarks.measure import Side, Work, on_host
 
 FOREST_GRID = {
     "n_estimators": [25, 50, 100],
     "max_depth": [8, 12, 16, None],
     "max_features": [3, 5],
 }
-ALPHAS = np.logspace(-3, 5, 100)
 XGBOOST_FULL_DEPTH = 30  # it has no unlimited depth with level-wise growth
-
-
-class Side(NamedTuple):
-    name: str
-    prepare: Callable
-    """Given a function that places an input array, returns the `Work`."""
-    needs: str = "sklearn"
-    target: float | None = None
-    on_gpu: bool = False
-
-
-def _host(array):
-    return array.get() if hasattr(array, "__cuda_array_interface__") else array
 
 
 def _forest(module, kind="Classifier", **params):
@@ -48,43 +31,23 @@ def _forest_fit(n_rows, make, place, kind="Classifier", scale=1):
     generate = data.two_classes if kind == "Classifier" else data.real_targets
     X, y, X_test, y_test = generate(n_rows, 100_000)
     X, y, metric = place(X), place(y), accuracy_score if kind == "Classifier" else r2_score
-    return Work(lambda: make().fit(X, y), lambda m: metric(y_test, _host(m.predict(X_test))), scale)
+    return Work(
+        lambda: make().fit(X, y), lambda m: metric(y_test, on_host(m.predict(X_test))), scale
+    )
 
 
 def _forest_predict(n_rows, make, place):
     X, y, X_test, y_test = data.two_classes(n_rows, n_rows)
     model, X_test = make().fit(place(X), place(y)), place(X_test)
-    return Work(lambda: model.predict(X_test), lambda labels: accuracy_score(y_test, _host(labels)))
+    return Work(
+        lambda: model.predict(X_test), lambda labels: accuracy_score(y_test, on_host(labels))
+    )
 
 
 def _forest_grid(n_rows, search, make, grid, place):
     X, y, _, _ = data.two_classes(n_rows)
     X = place(X)
     return Work(lambda: search(make(), grid, cv=5).fit(X, y), lambda found: found.best_score_)
-
-
-def _ridge_grid(shape, device, place):
-    X, y = data.linear(*shape)
-    search = gpuselect.GridSearchCV(gpuselect.Ridge(), {"alpha": ALPHAS}, cv=10, device=device)
-    return Work(partial(search.fit, place(X), y), lambda found: found.best_score_)
-
-
-def _scaled_ridge_grid(shape, search, make, place):
-    """One of the hundred alphas, on all ten folds."""
-    X, y = data.linear(*shape)
-    search = search(make(), {"alpha": [ALPHAS[60]]}, cv=10, refit=False)
-    return Work(partial(search.fit, place(X), y), lambda found: found.best_score_, len(ALPHAS))
-
-
-def _himalaya_grid(shape, place):
-    import_module("himalaya.backend").set_backend("cupy")
-    X, y = data.linear(*shape)
-    model = import_module("himalaya.ridge").RidgeCV(ALPHAS, fit_intercept=True, cv=10)
-    # Its cross-validated score is minus the squared error, summed over a fold's rows.
-    total = y.var() * len(y) / 10
-    return Work(
-        partial(model.fit, place(X), place(y)), lambda m: 1 + _host(m.cv_scores_).mean() / total
-    )
 
 
 def cpu_rows():
@@ -94,7 +57,7 @@ def cpu_rows():
     )
     intelex_side = partial(Side, "scikit-learn-intelex", needs="sklearnex")
     regression = partial(_forest_fit, 100_000, kind="Regressor")
-    search, ridge_shape = model_selection.GridSearchCV, (200_000, 200)
+    search = model_selection.GridSearchCV
     return {
         "forest-fit": [
             Side("gpuselect", partial(_forest_fit, 100_000, ours)),
@@ -114,14 +77,6 @@ def cpu_rows():
                 partial(_forest_grid, 20_000, gpuselect.GridSearchCV, ours, FOREST_GRID),
             ),
             intelex_side(partial(_forest_grid, 20_000, search, intelex, FOREST_GRID), target=10),
-        ],
-        "ridge-grid": [
-            Side("gpuselect", partial(_ridge_grid, ridge_shape, "cpu")),
-            Side(
-                "scikit-learn",
-                partial(_scaled_ridge_grid, ridge_shape, search, linear_model.Ridge),
-                target=600,
-            ),
         ],
     }
 
@@ -152,30 +107,15 @@ def _gpu_forest_grid(make, place):
 
 
 def gpu_rows():
-    fit, ridge_shape = partial(_forest_fit, 1_000_000), (1_000_000, 256)
+    fit = partial(_forest_fit, 1_000_000)
 
     def scikit_learn(**params):
         make = partial(_forest, "sklearn.ensemble", n_estimators=16, **params)
         return Side("scikit-learn", partial(fit, make, scale=100 / 16), target=50)
-
-    def cuml_ridge():
-        return import_module("cuml.linear_model").Ridge()
 
     return {
         "forest-fit": [*_gpu_sides(fit, 4, 2, max_depth=16), scikit_learn(max_depth=16)],
         "forest-fit-full-depth": [*_gpu_sides(fit, 4, 2, max_depth=None), scikit_learn()],
         "forest-predict": _gpu_sides(partial(_forest_predict, 1_000_000), 2, 2, max_depth=16),
         "forest-grid": _gpu_sides(_gpu_forest_grid, 20, 10),
-        "ridge-grid": [
-            Side("gpuselect", partial(_ridge_grid, ridge_shape, "cuda"), on_gpu=True),
-            Side("gpuselect on the CPU", partial(_ridge_grid, ridge_shape, "cpu")),
-            Side("himalaya", partial(_himalaya_grid, ridge_shape), "himalaya", 10, True),
-            Side(
-                "cuML",
-                partial(_scaled_ridge_grid, ridge_shape, model_selection.GridSearchCV, cuml_ridge),
-                "cuml",
-                10,
-                True,
-            ),
-        ],
     }
