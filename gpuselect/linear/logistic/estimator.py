@@ -17,17 +17,8 @@ from gpuselect.linear.logistic.family import LogisticFamily
 UNSET = "deprecated"
 """scikit-learn's default for a parameter that another one replaces."""
 
-_SOLVERS = [
-    "auto",
-    "lbfgs",
-    "liblinear",
-    "newton-cd",
-    "newton-cd-gram",
-    "newton-cg",
-    "newton-cholesky",
-    "sag",
-    "saga",
-]
+_NEWTON_SOLVERS = "newton-cd", "newton-cd-gram", "newton-cg", "newton-cholesky"
+_SOLVERS = "auto", "lbfgs", "liblinear", *_NEWTON_SOLVERS, "sag", "saga"
 _L1_RATIOS = {"l1": 1.0, "l2": 0.0, None: 0.0}
 _SECONDS_PER_VALUE = 2e-9
 

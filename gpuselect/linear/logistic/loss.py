@@ -71,22 +71,23 @@ class LogLoss:
         decisions -= xp.max(decisions, axis=1, keepdims=True)
         slopes = xp.exp(decisions)
         totals = xp.sum(slopes, axis=1)
-        slopes /= totals[:, None, :]
+        slopes *= 1 / totals[:, None, :]
         slopes -= is_true
         decisions *= is_true
         return xp.log(totals) - xp.sum(decisions, axis=1), slopes
 
     def probabilities(self, decisions: Array) -> tuple[Array, Array]:
-        """Each output's probability p, and p (1 - p)."""
+        """Each output's probability p; and p (1 - p) if there is one output, or else p again."""
         xp = self.design.resources.xp
         if self.n_outputs == 1:
             small = xp.exp(-xp.abs(decisions))
             large = 1 / (1 + small)
             small *= large
             return xp.where(decisions > 0, large, small), small * large
-        result = xp.exp(decisions - xp.max(decisions, axis=1, keepdims=True))
-        result /= xp.sum(result, axis=1, keepdims=True)
-        return result, result * (1 - result)
+        decisions -= xp.max(decisions, axis=1, keepdims=True)
+        result = xp.exp(decisions)
+        result *= 1 / xp.sum(result, axis=1, keepdims=True)
+        return result, result
 
     def hessian(self, params: Array, rows: HostArray | None) -> Array:
         """(lanes, parameters, parameters), estimated from a sample of `rows` if one is given."""

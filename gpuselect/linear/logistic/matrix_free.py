@@ -24,28 +24,32 @@ class _Curvature:
         shape = *params.shape[:2], design.n_rows
         self.loss = loss
         self.chances = design.resources.device.empty(shape, xp.float64)
-        self.diagonal = design.resources.device.empty(shape, xp.float64)
+        self._weighted = design.resources.device.empty(shape, xp.float64)
+        """The variance of two classes, or the chance of each of several, times the row's weight."""
 
         def fill(rows: slice, block: Array) -> Sums:
-            self.chances[..., rows], variances = loss.probabilities(loss.decisions(block, params))
-            self.diagonal[..., rows] = variances * loss.weights[:, None, rows]
+            self.chances[..., rows], factors = loss.probabilities(loss.decisions(block, params))
+            factors *= loss.weights[:, None, rows]
+            self._weighted[..., rows] = factors
             return ()
 
         design.total(fill, shape[0] * shape[1])
 
+    def diagonal(self) -> Array:
+        return self._weighted if self.loss.n_outputs == 1 else self._weighted * (1 - self.chances)
+
     def keep(self, lanes: HostArray) -> None:
         take = self.loss.design.resources.device.take_rows
-        self.chances, self.diagonal = take(self.chances, lanes), take(self.diagonal, lanes)
+        self.chances, self._weighted = take(self.chances, lanes), take(self._weighted, lanes)
         self.loss = self.loss.of_lanes(lanes)
 
     def on_rows(self, moves: Array, rows: slice) -> Array:
-        if self.loss.n_outputs == 1:
-            return moves * self.diagonal[..., rows]
-        xp, chances = self.loss.design.resources.xp, self.chances[..., rows]
-        result = moves - xp.sum(chances * moves, axis=1, keepdims=True)
-        result *= chances
-        result *= self.loss.weights[:, None, rows]
-        return result
+        """Overwrites `moves`."""
+        if self.loss.n_outputs > 1:
+            xp = self.loss.design.resources.xp
+            moves -= xp.sum(self.chances[..., rows] * moves, axis=1, keepdims=True)
+        moves *= self._weighted[..., rows]
+        return moves
 
     def times(self, directions: Array) -> Array:
         loss = self.loss
@@ -73,9 +77,9 @@ class GradientStepper(Stepper):
             on_coef(device, l2, design.n_features + 1),
         )
         if self._extra_products >= self._kind.cost_in_products(design):
-            weights = curvature.diagonal
+            weights = curvature.diagonal()
             if self._extra_products == np.inf:  # at the start the classes are alike
-                weights = design.resources.xp.mean(weights, axis=1, keepdims=True)
+                weights = xp.mean(weights, axis=1, keepdims=True)
             self._measured, self._extra_products = self._kind.measure(design, weights), 0
         residual, penalised = (
             -(point.gradient + ridge * point.params),
@@ -134,7 +138,8 @@ class ColumnStepper(Stepper):
         ]
         near = resources.device.put(NEAR_THRESHOLD * l1)[:, None, None]
         eligible = (point.params != 0) | (xp.abs(point.gradient) > near)
-        weights = [curvature.diagonal[:, k, :] for k in range(n_outputs)]
+        diagonal = curvature.diagonal()
+        weights = [diagonal[:, k, :] for k in range(n_outputs)]
         columns = [design.columns(of_class) for of_class in weights]
         goals = Goals(np.arange(len(l1)), l1, l2, _SWEEPS, 0.0, _REDUCTION)
         step, mean_move = xp.zeros_like(point.params), xp.zeros_like(loss.weights)
