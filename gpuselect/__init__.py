@@ -2,6 +2,12 @@
 
 from gpuselect.backend.errors import DeviceError, NotSupportedError
 from gpuselect.config import show_config
+from gpuselect.ensemble.adaboost.estimators import AdaBoostClassifier, AdaBoostRegressor
+from gpuselect.ensemble.bagging.estimators import BaggingClassifier, BaggingRegressor
+from gpuselect.ensemble.gradient.estimators import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
+)
 from gpuselect.linear.lasso.estimators import ElasticNet, Lasso
 from gpuselect.linear.logistic.estimator import LogisticRegression
 from gpuselect.linear.ridge.estimators import LinearRegression, Ridge, RidgeClassifier
@@ -9,6 +15,7 @@ from gpuselect.search.curves import learning_curve, validation_curve
 from gpuselect.search.searches import GridSearchCV, RandomizedSearchCV
 from gpuselect.search.validation import cross_val_predict, cross_val_score, cross_validate
 from gpuselect.trees.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
+from gpuselect.trees.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
 from gpuselect.trees.random_forest import RandomForestClassifier, RandomForestRegressor
 from gpuselect.tuned.lasso import ElasticNetCV, LassoCV
 from gpuselect.tuned.logistic import LogisticRegressionCV
@@ -17,12 +24,20 @@ from gpuselect.tuned.ridge import RidgeCV
 __version__ = "0.1.0"
 
 __all__ = [
+    "AdaBoostClassifier",
+    "AdaBoostRegressor",
+    "BaggingClassifier",
+    "BaggingRegressor",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "DeviceError",
     "ElasticNet",
     "ElasticNetCV",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
     "GridSearchCV",
+    "HistGradientBoostingClassifier",
+    "HistGradientBoostingRegressor",
     "Lasso",
     "LassoCV",
     "LinearRegression",

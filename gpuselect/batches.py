@@ -6,9 +6,12 @@ of fitted models for each split and group. A plain `fit` is one split and one ca
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from gpuselect.backend.coding import Coding
+from gpuselect.backend.random import seed_of
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.resampling.splits import Split
@@ -22,8 +25,11 @@ class Dataset:
     y: HostArray
     """Targets as float64, or indices into `classes`."""
     classes: HostArray | None
+    """With several outputs, a class is a row of labels."""
     weights: HostArray | None
     feature_names: HostArray | None
+    coding: Coding = field(default_factory=dict)
+    """The columns that hold categories."""
 
     def weights_of(self, rows: HostArray) -> HostArray | None:
         return None if self.weights is None else self.weights[rows]
@@ -51,6 +57,10 @@ class Batch(ABC):
         """
         return None
 
+    def respond_out_of_bag(self, models: slice) -> Array:
+        """`respond` to the training rows, each by the members that did not train on it, or NaN."""
+        raise NotImplementedError
+
     def unconverged(self) -> list[int]:
         """The models whose solver stopped short of its tolerance."""
         return []
@@ -74,6 +84,10 @@ class Failure(NamedTuple):
     split_number: int
     candidates: list[int]
     error: Exception
+
+
+class NothingToAdd(Exception):
+    """A fit under `warm_start` asks for no more members than there are."""
 
 
 class LeftOut(NamedTuple):
@@ -100,6 +114,15 @@ class Family(ABC):
     @abstractmethod
     def sharing(self, candidates: Sequence[Any]) -> tuple[int, list[str]]:
         """The number of fits that each split needs, and what the candidates share, in words."""
+
+    def seed_for(self, candidate: Any) -> int:
+        if candidate._is_warm():
+            return int(candidate._seed)
+        if candidate.random_state is None:
+            self.seed = seed_of(None) if self.seed is None else self.seed
+            return self.seed
+        # A generator is copied, as `clone` copies it, so that every fit sees the same one.
+        return seed_of(deepcopy(candidate.random_state))
 
     def leaves_one_out(self, candidates: Sequence[Any]) -> bool:
         """Whether `leave_one_out` has a closed form for these candidates."""

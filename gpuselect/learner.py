@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
@@ -11,17 +11,18 @@ from typing import Any, ClassVar, Self
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score, r2_score
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags, column_or_1d, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from gpuselect.backend import inputs
+from gpuselect.backend.coding import Coding
 from gpuselect.backend.device import CPU, Device
-from gpuselect.backend.parameters import Domain, check_domains, refuse_unsupported
+from gpuselect.backend.parameters import Domain, as_key, check_domains, refuse_unsupported
 from gpuselect.backend.placement import bytes_of, choose_device, device_of, move, requested_device
 from gpuselect.backend.resources import Resources, open_resources
 from gpuselect.backend.threads import count_threads
 from gpuselect.backend.types import Array, HostArray
-from gpuselect.batches import Batch, Dataset, Failure, Family
+from gpuselect.batches import Batch, Dataset, Failure, Family, NothingToAdd
 from gpuselect.metrics.outcome import best_class
 from gpuselect.resampling.splits import all_rows
 
@@ -32,7 +33,7 @@ class Model(BaseEstimator):
     """An estimator that runs on a device."""
 
     device: str
-    _needs_dense: ClassVar[bool] = False
+    _coding: Coding = {}  # noqa: RUF012  (replaced by a fit, and never changed)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -43,13 +44,33 @@ class Model(BaseEstimator):
         """The device that holds the fitted model."""
         return CPU
 
+    def _is_warm(self) -> bool:
+        """Whether the next fit adds to the last."""
+        return bool(getattr(self, "warm_start", False)) and hasattr(self, "n_features_in_")
+
+    def _needs_dense(self) -> bool:
+        return False
+
+    def _reading(self) -> Hashable:
+        """Equal for models that can share one checked copy of the input, and one family."""
+        allow_nan, categorical = get_tags(self).input_tags.allow_nan, self._categorical()
+        return type(self), allow_nan, self._needs_dense(), as_key(categorical)
+
+    def _categorical(self) -> Any:
+        """The `categorical_features` that the model reads its input by."""
+        return None
+
+    def _read_features(self, X: Any, *, reset: bool) -> Array:
+        allow_nan, categorical = get_tags(self).input_tags.allow_nan, self._categorical()
+        return inputs.read_coded_features(
+            self, X, reset=reset, allow_nan=allow_nan, categorical=categorical
+        )
+
     @contextmanager
     def _predicting(self, X: Any) -> Iterator[tuple[Array, Resources]]:
         """Checked `X`, on the GPU that holds it or else on the device that holds the model."""
         check_is_fitted(self)
-        X = inputs.read_features(
-            self, X, reset=False, allow_nan=get_tags(self).input_tags.allow_nan
-        )
+        X = self._read_features(X, reset=False)
         device = device_of(X) if device_of(X).is_gpu else self._home()
         device = CPU if requested_device(self.device) == "cpu" else device
         with open_resources(device, getattr(self, "n_jobs", None)) as resources:
@@ -59,7 +80,7 @@ class Model(BaseEstimator):
 class Learner(Model, ABC):
     """A thin estimator over a `Family`, which does the fitting."""
 
-    _family: ClassVar[type[Family]]
+    _family: ClassVar[Callable[..., Family]]
     _domains: ClassVar[Mapping[str, Domain]]
     _unsupported: ClassVar[Mapping[str, Callable[[Any], Any]]]
 
@@ -68,7 +89,14 @@ class Learner(Model, ABC):
         check_parameters(self)
         data = read_dataset(self, X, y, sample_weight)
         with open_family([self], data, 1, getattr(self, "n_jobs", None)) as family:
-            converged = fit_all_rows(family, self)
+            try:
+                converged = fit_all_rows(family, self)
+            except NothingToAdd:
+                message = (
+                    "Warm-start fitting without increasing n_estimators does not fit new trees."
+                )
+                warnings.warn(message, stacklevel=2)
+                return self
         if not converged:
             message = f"{type(self).__name__} did not converge. {CONVERGENCE_ADVICE}"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
@@ -86,6 +114,10 @@ class Learner(Model, ABC):
     def _complexity(self, n_rows: int) -> tuple[float, ...]:
         """A key that sorts simpler models first. It starts with the rank of the kind of model."""
 
+    def _has_out_of_bag(self) -> bool:
+        """Whether its batches can `respond_out_of_bag`."""
+        return False
+
     def _predicts_vector(self, y_ndim: int, n_outputs: int) -> bool:
         return y_ndim == 1
 
@@ -95,7 +127,7 @@ class Classifier(ClassifierMixin):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of `predict(X)`."""
-        return _score(accuracy_score, y, self.predict(X), sample_weight)
+        return score_on_host(accuracy_score, y, self.predict(X), sample_weight)
 
 
 class Regressor(RegressorMixin):
@@ -103,10 +135,10 @@ class Regressor(RegressorMixin):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The R2 of `predict(X)`."""
-        return _score(r2_score, y, self.predict(X), sample_weight)
+        return score_on_host(r2_score, y, self.predict(X), sample_weight)
 
 
-def _score(metric: Callable[..., float], *arrays: Any) -> float:
+def score_on_host(metric: Callable[..., float], *arrays: Any) -> float:
     y, predicted, weights = map(inputs.on_host, arrays)
     return float(metric(y, predicted, sample_weight=weights))
 
@@ -121,6 +153,28 @@ def likeliest(device: Device, scores: Array, classes: HostArray) -> Array:
     return classes[device.to_host(best)]
 
 
+@contextmanager
+def withheld_convergence() -> Iterator[list[Any]]:
+    """Collect the warnings that fits did not converge, so that one can stand for them all."""
+    withheld: list[Any] = []
+    show = warnings.showwarning
+
+    def withhold(message: Any, category: type[Warning], *place: Any) -> None:
+        if issubclass(category, ConvergenceWarning):
+            withheld.append(message)
+        else:
+            show(message, category, *place)
+
+    with warnings.catch_warnings(action="always", category=ConvergenceWarning):
+        warnings.showwarning = withhold  # type: ignore[assignment]
+        yield withheld
+
+
+def is_batched(estimator: Any) -> bool:
+    """A subclass of a learner is not, since it may fit or predict in its own way."""
+    return isinstance(estimator, Learner) and type(estimator).__module__.startswith("gpuselect.")
+
+
 def check_parameters(learner: Learner) -> None:
     name = type(learner).__name__
     refuse_unsupported(name, vars(learner), learner._unsupported)
@@ -131,7 +185,7 @@ def check_parameters(learner: Learner) -> None:
 def read_dataset(learner: Model, X: Any, y: Any, sample_weight: Any) -> Dataset:
     tags: Tags = get_tags(learner)
     probe = copy(learner)  # so that a fit that fails leaves the learner as it was
-    X = inputs.read_features(probe, X, reset=True, allow_nan=tags.input_tags.allow_nan)
+    X = probe._read_features(X, reset=not learner._is_warm())
     y = inputs.read_targets(
         y, numeric=not is_classifier(learner), several=tags.target_tags.multi_output
     )
@@ -139,9 +193,11 @@ def read_dataset(learner: Model, X: Any, y: Any, sample_weight: Any) -> Dataset:
         raise ValueError(
             f"Found inconsistent numbers of samples: X has {X.shape[0]} rows and y has {len(y)}."
         )
+    if is_classifier(learner) and y.shape[1:] == (1,):
+        y = column_or_1d(y, warn=True)
     classes, y = inputs.encode_labels(y) if is_classifier(learner) else (None, y)
     weights = inputs.read_weights(sample_weight, len(y))
-    return Dataset(X, y, classes, weights, getattr(probe, "feature_names_in_", None))
+    return Dataset(X, y, classes, weights, getattr(probe, "feature_names_in_", None), probe._coding)
 
 
 def place_features(model: Model, X: Array, resources: Resources) -> Array:
@@ -149,7 +205,7 @@ def place_features(model: Model, X: Array, resources: Resources) -> Array:
     if resources.device is not device_of(X):
         resources.require(bytes_of(X), "A copy of X", "Use the device that holds it.")
     X = move(X, resources.device)
-    return resources.densify(X) if model._needs_dense else X
+    return resources.densify(X) if model._needs_dense() else X
 
 
 @contextmanager
@@ -185,10 +241,16 @@ def replace_fitted(estimator: Any, fitted: Mapping[str, Any]) -> None:
 
 def adopt_model(learner: Learner, family: Family, batch: Batch, model: int) -> None:
     """Make `learner` the fitted estimator for one model of a batch."""
-    data, device = family.data, family.resources.device
-    replace_fitted(learner, {"n_features_in_": data.X.shape[1], "device_": device.name})
-    if data.feature_names is not None:
-        learner.feature_names_in_ = data.feature_names
+    data = family.data
+    replace_fitted(learner, {"device_": family.resources.device.name})
+    adopt_columns(learner, data)
     if data.classes is not None:
         learner.classes_ = data.classes[batch.classes]
     batch.install(model, learner)
+
+
+def adopt_columns(model: Model, data: Dataset) -> None:
+    """Make `model` read its input as `data` was read."""
+    model.n_features_in_, model._coding = data.X.shape[1], data.coding
+    if data.feature_names is not None:
+        model.feature_names_in_ = data.feature_names

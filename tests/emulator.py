@@ -145,6 +145,9 @@ class EmulatedGpu(Device):
     def empty(self, shape, dtype):
         return self.full(shape, dtype == self.xp.bool or 0x5A, dtype)
 
+    def as_unsigned(self, array):
+        return _on_device(_held(array).view(np.uint64))
+
     def triangular_factor(self, matrix):
         return self.xp.linalg.qr(matrix).R
 

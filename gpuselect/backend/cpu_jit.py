@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from functools import cache, wraps
 from pathlib import Path
 from types import FunctionType
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, ParamSpec, TypeVar
 
 import numba
 import numpy as np
-from numba.extending import intrinsic
 
+from gpuselect.backend import instructions
 from gpuselect.backend.linking import globals_used, link
 
 P = ParamSpec("P")
@@ -64,16 +64,7 @@ def _ingredients(function: Any) -> Iterator[Path | str]:
     for name, value in globals_used(function, "cpu"):
         if isinstance(value, FunctionType):
             yield from _ingredients(value)
+        elif getattr(value, "__module__", None) == instructions.__name__:
+            yield Path(instructions.__file__)
         elif isinstance(value, int | float | np.number):
             yield f"{name}={value}"
-
-
-def _lowest_set_bit(_context: Any, word: Any) -> Any:
-    def emit(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], context.get_constant(numba.boolean, True))
-
-    return numba.int64(word), emit
-
-
-lowest_set_bit = cast("Callable[[int], int]", intrinsic(_lowest_set_bit))
-"""The index of the lowest set bit of a 64-bit word that is not zero."""

@@ -54,6 +54,10 @@ class Device:
             return array[rows]  # NumPy's `take` would first copy the whole array
         return self.xp.take(array, self.put(rows), axis=0)
 
+    def as_unsigned(self, array: Array) -> Array:
+        """The same memory as uint64, which atomic additions need. The array API has no views."""
+        return array.view(np.uint64)
+
     def triangular_factor(self, matrix: Array) -> Array:
         """R of a QR factorisation. The array API has no way to skip Q, which doubles the cost."""
         return np.linalg.qr(matrix, mode="r")

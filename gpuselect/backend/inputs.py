@@ -11,9 +11,11 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from gpuselect.backend import gpu
+from gpuselect.backend.coding import as_table, encode, has_labels, learn_coding
+from gpuselect.backend.device import Device
 from gpuselect.backend.errors import NotSupportedError
 from gpuselect.backend.placement import device_of, move, to_host
-from gpuselect.backend.sparse import is_sparse, with_values, without_duplicates
+from gpuselect.backend.sparse import dense, is_sparse, with_values, without_duplicates
 from gpuselect.backend.types import Array, HostArray
 
 _DLPACK_CUDA = 2
@@ -72,6 +74,34 @@ def read_features(estimator: Any, X: Any, *, reset: bool, allow_nan: bool) -> Ar
     return without_duplicates(X.astype(np.float64, copy=False)) if is_sparse(X) else X
 
 
+def read_coded_features(
+    estimator: Any, X: Any, *, reset: bool, allow_nan: bool, categorical: Any
+) -> Array:
+    """`read_features`, with labels as codes. `reset` also records `estimator._coding`."""
+    is_plain = categorical is None if reset else not has_labels(estimator._coding)
+    table = None if is_plain else as_table(X)
+    if table is not None:
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+        if reset:
+            estimator._coding = learn_coding(table, table.shape[1], categorical)
+        X = encode(table, estimator._coding) if has_labels(estimator._coding) else X
+    elif not (reset or is_plain):
+        numbers = to_host(read_features(estimator, X, reset=False, allow_nan=allow_nan))
+        return _relabelled(estimator, numbers, device_of(adopt(X)))
+    X = read_features(estimator, X, reset=reset, allow_nan=allow_nan)
+    if reset and table is None:
+        estimator._coding = {} if is_plain else learn_coding(None, X.shape[1], categorical)
+    return X
+
+
+def _relabelled(estimator: Any, numbers: Array, device: Device) -> Array:
+    """Plain numbers, for a model that was fitted on labels. They must be those labels."""
+    for column in estimator._coding.values():
+        if any(isinstance(label, str) for label in column.labels or ()):
+            raise ValueError(f"The column {column.name!r} held text in training, and now numbers.")
+    return move(encode(dense(numbers), estimator._coding).astype(np.float64), device)
+
+
 def _read_gpu_features(X: Array, allow_nan: bool) -> Array:
     xp = device_of(X).xp
     if X.ndim != 2 or 0 in X.shape:
@@ -108,7 +138,11 @@ def read_targets(y: Any, *, numeric: bool, several: bool) -> HostArray:
 
 
 def encode_labels(y: HostArray) -> tuple[HostArray, HostArray]:
-    """The sorted classes, and each row's index among them."""
+    """The sorted classes, and each row's index among them. Several outputs have rows of classes."""
+    if y.ndim == 2:
+        codes = np.column_stack([encode_labels(column)[1] for column in y.T])
+        _, first, codes = np.unique(codes, axis=0, return_index=True, return_inverse=True)
+        return y[first], codes
     check_classification_targets(y)
     encoder = LabelEncoder()
     codes = encoder.fit_transform(y)

@@ -1,9 +1,9 @@
 """Checks on parameter values. scikit-learn's own are not public."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from math import inf
-from numbers import Integral, Real
+from numbers import Integral, Number, Real
 from typing import Any
 
 import numpy as np
@@ -67,7 +67,27 @@ DEVICE = Domain(is_device_name, DEVICE_NAMES)
 N_JOBS = NONE | Domain(lambda n: isinstance(n, Integral) and n != 0, "an integer other than 0")
 RANDOM_STATE = NONE | integers(0, 2**32 - 1) | instances(np.random.RandomState, "a RandomState")
 CLASS_WEIGHTS = NONE | instances(dict, "a dict") | options("balanced")
+POSITIVE = Domain(lambda value: reals(0).contains(value) and value > 0, "a finite number above 0")
 VERBOSE = integers(0) | BOOLEAN
+
+
+def keep_parameters(arguments: Mapping[str, Any]) -> None:
+    """Given a constructor's `locals()`, store each as an attribute, as scikit-learn requires."""
+    vars(arguments["self"]).update({k: v for k, v in arguments.items() if k != "self"})
+
+
+def as_key(value: Any) -> str:
+    """A list-like parameter as text. The `repr` of a long array leaves values out."""
+    return repr(value if isinstance(value, dict) else np.asarray(value, object).tolist())
+
+
+def identity(value: Any) -> Hashable:
+    """Equal for parameter values that are sure to mean the same."""
+    if isinstance(value, tuple | list):
+        return type(value), *map(identity, value)
+    if isinstance(value, dict):
+        return dict, *((identity(k), identity(v)) for k, v in value.items())
+    return (type(value), value) if isinstance(value, Number | str) else id(value)
 
 
 def check_domains(owner: str, values: Mapping[str, Any], domains: Mapping[str, Domain]) -> None:

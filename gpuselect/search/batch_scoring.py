@@ -115,7 +115,10 @@ class BatchScoring:
         rows = task.rows(task.estimator, index, fits.split.train)
         for model, members in enumerate(fits.batch.members):
             for member in members:
-                estimator, candidate = fits.estimator(model, member), fits.candidates[member]
+                estimator, candidate = (
+                    fits.scored(part, rows.X, model, member),
+                    fits.candidates[member],
+                )
                 scores, errors = score_model(task, scorers, estimator, rows, error_score)
                 ledger.score_errors += errors
                 for name, score in scores.items():

@@ -23,18 +23,17 @@ def make_candidate(estimator: Any, params: Mapping[str, Any], device: str) -> An
 def make_learners(
     learner: Learner, settings: Sequence[Mapping[str, Any]], device: str
 ) -> list[Learner]:
-    """`make_candidate` for each setting, without the cost of cloning: a learner nests nothing."""
+    """`make_candidate` for each setting, without the cost of cloning what it leaves alone."""
     base, learners = clone(learner), []
     for params in settings:
         learners.append(copy(base))
-        vars(learners[-1]).update(params)
+        nested = {name: value for name, value in params.items() if "__" in name}
+        vars(learners[-1]).update({k: v for k, v in params.items() if k not in nested})
+        if nested:
+            learners[-1].estimator = clone(learners[-1].estimator)
+            learners[-1].set_params(**nested)
         _place(learners[-1], device)
     return learners
-
-
-def is_batched(estimator: Any) -> bool:
-    """A subclass of a learner is not, since it may fit or predict in its own way."""
-    return isinstance(estimator, Learner) and type(estimator).__module__.startswith("gpuselect.")
 
 
 def sort_out(

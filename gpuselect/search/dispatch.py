@@ -6,22 +6,23 @@ from typing import Any
 
 from sklearn import get_config
 from sklearn.base import is_classifier
+from sklearn.utils import get_tags
 
 from gpuselect.batches import Dataset
-from gpuselect.learner import Learner, open_family, read_dataset
+from gpuselect.learner import Learner, is_batched, open_family, read_dataset
 from gpuselect.search.batched import BatchedEvaluation
 from gpuselect.search.candidates import (
     check_names,
-    is_batched,
     make_learners,
     sample_weight_of,
     sort_out,
 )
 from gpuselect.search.evaluation import Evaluation, Options
 from gpuselect.search.looped import LoopedEvaluation
+from gpuselect.search.out_of_bag import OutOfBagEvaluation
 from gpuselect.search.pipelines import PipelineEvaluation
 from gpuselect.search.steps import Anatomy, dissect
-from gpuselect.search.task import Task
+from gpuselect.search.task import OUT_OF_BAG, Task
 
 
 def _reason_to_loop(task: Task, anatomies: Sequence[Anatomy]) -> str | None:
@@ -30,10 +31,19 @@ def _reason_to_loop(task: Task, anatomies: Sequence[Anatomy]) -> str | None:
         return f"{type(first.last).__name__} is a subclass, which may fit or predict in its own way"
     if not ours:
         return f"{type(first.last).__name__} is not one of gpuselect's batched learners"
+    if task.has_several_labels and get_tags(ours[0].last).target_tags.multi_output:
+        return "y has several outputs of classes"
+    if any(name.endswith("X_val") for name in task.fit_params):
+        return "the fits are given validation data"
     if not first.path:
-        return (
-            "the grid sets the device" if any("device" in one.last_params for one in ours) else None
-        )
+        names = {name.split("__")[-1] for one in ours for name in one.last_params}
+        if "device" in names:
+            return "the grid sets the device"
+        if names & {"estimator", "categorical_features", "class_weight"}:
+            learners = make_learners(task.estimator, [one.last_params for one in ours], "auto")
+            if len({learner._reading() for learner in learners}) > 1:
+                return "the candidates read X in different ways"
+        return None
     if len({is_classifier(one.last) for one in ours}) > 1:
         return "the grid mixes classifiers and regressors"
     if task.fit_params and get_config()["enable_metadata_routing"]:
@@ -48,7 +58,13 @@ def open_evaluation(
     """Check all that can be checked without fitting."""
     check_names(task.estimator, settings)
     anatomies = [dissect(task.estimator, params) for params in settings]
-    if reason := _reason_to_loop(task, anatomies):
+    reason = _reason_to_loop(task, anatomies)
+    if task.cv == OUT_OF_BAG and (reason or anatomies[0].path):
+        reason = reason or "earlier steps would be fitted on the rows that are scored"
+        raise ValueError(
+            f'cv="oob" needs a forest or a bagged model of gpuselect\'s, and {reason}.'
+        )
+    if reason:
         yield LoopedEvaluation(task, settings, options, reason)
     elif anatomies[0].path:
         yield PipelineEvaluation(task, settings, options, anatomies)
@@ -69,4 +85,5 @@ def open_batches(
     data = data or read_dataset(candidates[0], task.X, task.y, weights)
     n_jobs = options.n_jobs or getattr(candidates[0], "n_jobs", None)
     with open_family(candidates, data, task.expected_splits, n_jobs) as family:
-        yield BatchedEvaluation(task, settings, options, family, learners, rejected)
+        kind = OutOfBagEvaluation if task.cv == OUT_OF_BAG else BatchedEvaluation
+        yield kind(task, settings, options, family, learners, rejected)

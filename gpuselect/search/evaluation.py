@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from gpuselect.backend import parameters as p
 from gpuselect.backend.types import HostArray
-from gpuselect.learner import CONVERGENCE_ADVICE
+from gpuselect.learner import CONVERGENCE_ADVICE, withheld_convergence
 from gpuselect.resampling.splits import Split
 from gpuselect.search.candidates import make_candidate
 from gpuselect.search.ledger import Ledger, tolerate
@@ -90,16 +90,7 @@ def _describe(params: Mapping[str, Any]) -> str:
 
 def fit_quietly(estimator: Any, X: Any, y: Any, params: Mapping[str, Any]) -> bool:
     """Returns whether the fit converged, in place of the warning if it did not."""
-    withheld, show = [], warnings.showwarning
-
-    def withhold(message: Any, category: type[Warning], *place: Any) -> None:
-        if issubclass(category, ConvergenceWarning):
-            withheld.append(message)
-        else:
-            show(message, category, *place)
-
-    with warnings.catch_warnings(action="always", category=ConvergenceWarning):
-        warnings.showwarning = withhold  # type: ignore[assignment]
+    with withheld_convergence() as withheld:
         estimator.fit(*((X,) if y is None else (X, y)), **params)
     return not withheld
 

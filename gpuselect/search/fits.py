@@ -39,6 +39,10 @@ class Fits:
     def features(self, part: str) -> tuple[Array, HostArray | None]:
         return self.family.data.X, getattr(self.split, part)
 
+    def scored(self, part: str, X: Any, model: int, member: int) -> Any:
+        """What a scorer is given, along with `X`."""
+        return self.estimator(model, member)
+
     def estimator(self, model: int, member: int) -> Any:
         estimator = copy(self.learners[member])
         adopt_model(estimator, self.family, self.batch, model)

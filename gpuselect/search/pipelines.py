@@ -9,18 +9,23 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
-from sklearn.utils import get_tags
 
 from gpuselect.backend import inputs
 from gpuselect.backend.placement import device_of, requested_device
 from gpuselect.backend.random import seed_of
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.batches import Failure, Family
-from gpuselect.learner import Learner, open_family, place_features, read_dataset
+from gpuselect.learner import (
+    Learner,
+    adopt_columns,
+    is_batched,
+    open_family,
+    place_features,
+    read_dataset,
+)
 from gpuselect.resampling.splits import Split, all_rows
 from gpuselect.search.batch_scoring import BatchScoring
 from gpuselect.search.candidates import (
-    is_batched,
     make_candidate,
     make_learners,
     sample_weight_of,
@@ -99,7 +104,7 @@ class PipelineEvaluation(Evaluation):
                 learner.device = holder.name
             new = _Preparation(one.earlier_params | {one.path: Recorder()})
             groups = self._preparations.setdefault(one.preparation, new).learners
-            groups.setdefault((type(learner), learner.device), {})[index] = learner
+            groups.setdefault((learner._reading(), learner.device), {})[index] = learner
         self._classes, y = _read_targets(task, next(iter(made.values())))
         self._scoring = BatchScoring(self, y, self._classes)
         self._seed, self._n_fits = seed_of(None), 0
@@ -200,13 +205,10 @@ def _read_targets(task: Task, learner: Learner) -> tuple[HostArray | None, HostA
 def _read_part(
     learner: Learner, family: Family, transformed: Callable[[str], Any], part: str
 ) -> Array:
-    probe, data = copy(learner), family.data
-    probe.n_features_in_ = data.X.shape[1]
-    if data.feature_names is not None:
-        probe.feature_names_in_ = data.feature_names
+    probe = copy(learner)
+    adopt_columns(probe, family.data)
     try:
-        allow_nan = get_tags(learner).input_tags.allow_nan
-        X = inputs.read_features(probe, transformed(part), reset=False, allow_nan=allow_nan)
+        X = probe._read_features(transformed(part), reset=False)
     except Exception as error:
         raise CannotBatch from error
     return place_features(learner, X, family.resources)

@@ -5,7 +5,6 @@ The earlier steps are fitted by scikit-learn's own `fit`, with a recorder in the
 
 from collections.abc import Hashable, Mapping
 from copy import copy
-from numbers import Number
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 
+from gpuselect.backend.parameters import identity
 from gpuselect.backend.types import HostArray
 
 
@@ -28,13 +28,7 @@ class Anatomy(NamedTuple):
     @property
     def preparation(self) -> Hashable:
         """Equal for candidates whose earlier steps are sure to be the same."""
-        return self.path, *((k, _identity(v)) for k, v in sorted(self.earlier_params.items()))
-
-
-def _identity(value: Any) -> Hashable:
-    if isinstance(value, tuple):
-        return tuple(map(_identity, value))
-    return (type(value), value) if isinstance(value, Number | str) else id(value)
+        return self.path, *((k, identity(v)) for k, v in sorted(self.earlier_params.items()))
 
 
 def dissect(estimator: Any, params: Mapping[str, Any]) -> Anatomy:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+import numpy as np
 from sklearn import get_config
 from sklearn.base import is_classifier
 from sklearn.model_selection import check_cv
@@ -16,6 +17,8 @@ from gpuselect.backend.placement import choose_device, to_host
 from gpuselect.backend.types import HostArray
 from gpuselect.resampling.splits import Split, check_splits
 from gpuselect.search.scorers import Scorer, weigh
+
+OUT_OF_BAG = "oob"
 
 
 class Rows(NamedTuple):
@@ -41,6 +44,10 @@ class Task:
     def n_rows(self) -> int:
         return _length(self.X)
 
+    @property
+    def has_several_labels(self) -> bool:
+        return bool(is_classifier(self.estimator) and np.shape(self.y)[1:] > (1,))
+
     @cached_property
     def host_X(self) -> Any:
         """For scikit-learn's scorers and estimators, which cannot read GPU arrays."""
@@ -48,11 +55,17 @@ class Task:
 
     @cached_property
     def expected_splits(self) -> int:
+        if self.cv == OUT_OF_BAG:
+            return 1
         if isinstance(self.cv, Iterator):
             return 5  # unknown until it is used up
         return int(self.cv.get_n_splits(self.X, self.y, **self.split_params))
 
     def splits(self) -> Iterator[Split]:
+        if self.cv == OUT_OF_BAG:
+            raise ValueError(
+                'cv="oob" has no splits: it serves searches and cross-validated scores.'
+            )
         is_splitter = not isinstance(self.cv, Iterator)
         pairs = self.cv.split(self.X, self.y, **self.split_params) if is_splitter else self.cv
         return check_splits(pairs, self.n_rows)
@@ -100,7 +113,8 @@ def make_task(
     """`weigh_scores` passes `sample_weight` to the scorers as well, when routing is off."""
     X, y = indexable(adopt(X), on_host(y))
     params = {name: on_host(value) for name, value in params.items()}
-    if not isinstance(cv, Iterator):  # check_cv would hold all of a generator's splits at once
+    # check_cv would hold all of a generator's splits at once.
+    if not isinstance(cv, Iterator) and not (isinstance(cv, str) and cv == OUT_OF_BAG):
         cv = check_cv(cv, y, classifier=is_classifier(estimator))
     if device != "auto":
         choose_device(device, X)  # a device that is missing is an error, whatever the estimator
@@ -121,7 +135,9 @@ def _route(
 
     router = MetadataRouter(owner="cross-validation")
     router.add(estimator=estimator, method_mapping=calls("fit"))
-    router.add(splitter=None if isinstance(cv, Iterator) else cv, method_mapping=calls("split"))
+    router.add(
+        splitter=None if isinstance(cv, Iterator | str) else cv, method_mapping=calls("split")
+    )
     for i, scorer in enumerate(scorers):
         router.add(**{f"scorer{i}": scorer.call}, method_mapping=calls("score"))
     routed = process_routing(router, "fit", **params)

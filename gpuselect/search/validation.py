@@ -10,12 +10,13 @@ from sklearn import model_selection
 from gpuselect.backend.inputs import like_input, on_host
 from gpuselect.backend.parameters import check_domains, options
 from gpuselect.backend.types import HostArray
-from gpuselect.search.candidates import is_batched, make_candidate
+from gpuselect.learner import is_batched
+from gpuselect.search.candidates import make_candidate
 from gpuselect.search.dispatch import open_batches, open_evaluation
 from gpuselect.search.evaluation import OPTION_DOMAINS, Options
 from gpuselect.search.held_out import as_partition, held_out_predictions
 from gpuselect.search.scorers import is_multimetric, make_scorers
-from gpuselect.search.task import make_task
+from gpuselect.search.task import OUT_OF_BAG, make_task
 
 _METHODS = options("predict", "predict_proba", "predict_log_proba", "decision_function")
 
@@ -125,7 +126,11 @@ def cross_val_predict(
     task = make_task(
         estimator, X, y, cv, [], params or {}, groups=groups, device=device, weigh_scores=False
     )
-    if not is_batched(estimator):
+    if task.cv == OUT_OF_BAG:
+        raise ValueError(
+            'cross_val_predict takes no cv="oob". Set oob_score=True, and fit the model.'
+        )
+    if not is_batched(estimator) or task.has_several_labels:
         result = model_selection.cross_val_predict(
             make_candidate(estimator, {}, device),
             task.host_X,

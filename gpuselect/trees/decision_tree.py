@@ -1,20 +1,32 @@
 """Single trees."""
 
+from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.utils import Bunch
 from sklearn.utils.validation import check_is_fitted
 
 from gpuselect.backend import parameters as p
+from gpuselect.backend.types import HostArray
+from gpuselect.learner import read_dataset
 from gpuselect.trees import base
+from gpuselect.trees.drawing import Drawing
 from gpuselect.trees.forest import Forest
+from gpuselect.trees.model import TreeModel
+from gpuselect.trees.pruning_path import class_impurity, pruning_steps, target_impurity
 from gpuselect.trees.settings import count_features
-from gpuselect.trees.structure import TreeStructure, describe_tree
+from gpuselect.trees.structure import TreeStructure, describe_tree, node_values
 
-_DOMAINS = base.TREE_DOMAINS | {"splitter": p.options("best")}
+_DOMAINS = base.TREE_DOMAINS | {"splitter": p.options("best", "random")}
 
 
 class DecisionTree(base.TreeLearner):
     _structure: TreeStructure | None
+    _origin: tuple[Sequence[str], list[HostArray] | None] | None = None
+    """The names of the columns and classes of the ensemble that the tree is from."""
 
     def apply(self, X: Any) -> Any:
         """The number of the leaf that each row reaches."""
@@ -35,16 +47,72 @@ class DecisionTree(base.TreeLearner):
         """The tree as arrays with scikit-learn's names."""
         check_is_fitted(self)
         if self._structure is None:
-            self._structure = describe_tree(self._forest, getattr(self, "n_classes_", 0))
+            self._structure = describe_tree(self._forest, self._values_by_output())
         return self._structure
 
-    def _set_forest(self, forest: Forest) -> None:
-        super()._set_forest(forest)
+    def to_text(self, max_depth: int | None = None) -> str:
+        """A line for each node: the way to it, its prediction and its number of rows."""
+        return self._drawing(max_depth).text()
+
+    def to_dot(self, max_depth: int | None = None) -> str:
+        """The tree in Graphviz's language, for `dot` or `graphviz.Source` to draw."""
+        return self._drawing(max_depth).dot()
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+        """Each `ccp_alphas` that prunes the tree further, and the `impurities` of its leaves then."""
+        tree = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight).tree_
+        if is_classifier(self):
+            impurity = float(class_impurity(self.criterion, tree.value[0]).mean())
+        else:
+            data = read_dataset(self, X, y, sample_weight)
+            impurity = target_impurity(self.criterion, data.y, data.weights)
+        alphas, lost = pruning_steps(tree)
+        return Bunch(ccp_alphas=alphas, impurities=np.maximum(impurity - lost[-1] + lost, 0))
+
+    def _values_by_output(self) -> HostArray:
+        values = node_values(self._forest, self._width)
+        if not is_classifier(self):
+            return values[:, :, None]
+        sizes = np.atleast_1d(self.n_classes_)
+        padded = np.zeros((len(values), len(sizes), sizes.max()))
+        padded[:, np.arange(sizes.max()) < sizes[:, None]] = values
+        return padded
+
+    def _drawing(self, max_depth: int | None) -> Drawing:
+        tree, (names, labels) = self.tree_, self._origin or (self._column_names(), None)
+        labels = labels or (self._classes_by_output() if is_classifier(self) else None)
+        return Drawing(tree, names, self._coding, labels, max_depth)
+
+    def _set_forest(self, forest: Forest, width: int) -> None:
+        super()._set_forest(forest, width)
         self._structure = None
         self.max_features_ = count_features(self.max_features, self.n_features_in_)
 
 
-class DecisionTreeClassifier(base.TreeClassifier, DecisionTree):
+def member_trees(
+    owner: TreeModel, template: DecisionTree, forest: Forest, width: int, labels: Any = None
+) -> list[DecisionTree]:
+    """Each of an ensemble's trees as an estimator. Classes are numbered, unless given `labels`."""
+    classes = owner._classes_by_output() if is_classifier(template) else None
+    trees, origin = [], (owner._column_names(), classes)
+    for index in range(forest.n_trees):
+        tree = copy(template)
+        tree.n_features_in_, tree._coding, tree._origin = (
+            owner.n_features_in_,
+            owner._coding,
+            origin,
+        )
+        if classes:
+            numbers = [np.arange(len(own)) for own in classes]
+            tree.classes_ = (
+                labels if labels is not None else numbers if len(numbers) > 1 else numbers[0]
+            )
+        tree._set_forest(forest.trees(index, index + 1), width)
+        trees.append(tree)
+    return trees
+
+
+class DecisionTreeClassifier(base.AveragingClassifier, DecisionTree):
     """A classification tree, grown from histograms.
 
     It has the parameters of scikit-learn's `DecisionTreeClassifier`, and two more.
@@ -58,7 +126,7 @@ class DecisionTreeClassifier(base.TreeClassifier, DecisionTree):
         Where to fit.
     """
 
-    _domains = _DOMAINS | {"criterion": base.CLASS_CRITERIA, "class_weight": p.CLASS_WEIGHTS}
+    _domains = _DOMAINS | {"criterion": base.CLASS_CRITERIA, "class_weight": base.CLASS_WEIGHTS}
 
     def __init__(
         self,
@@ -76,29 +144,14 @@ class DecisionTreeClassifier(base.TreeClassifier, DecisionTree):
         class_weight: Any = None,
         ccp_alpha: float = 0.0,
         monotonic_cst: Any = None,
-        categorical_features: Any = None,
+        categorical_features: Any = "from_dtype",
         max_bins: int | str = "auto",
         device: str = "auto",
     ) -> None:
-        self.criterion = criterion
-        self.splitter = splitter
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.random_state = random_state
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.class_weight = class_weight
-        self.ccp_alpha = ccp_alpha
-        self.monotonic_cst = monotonic_cst
-        self.categorical_features = categorical_features
-        self.max_bins = max_bins
-        self.device = device
+        p.keep_parameters(locals())
 
 
-class DecisionTreeRegressor(base.TreeRegressor, DecisionTree):
+class DecisionTreeRegressor(base.AveragingRegressor, DecisionTree):
     """A regression tree, grown from histograms.
 
     It has the parameters of scikit-learn's `DecisionTreeRegressor`, and two more.
@@ -129,22 +182,8 @@ class DecisionTreeRegressor(base.TreeRegressor, DecisionTree):
         min_impurity_decrease: float = 0.0,
         ccp_alpha: float = 0.0,
         monotonic_cst: Any = None,
-        categorical_features: Any = None,
+        categorical_features: Any = "from_dtype",
         max_bins: int | str = "auto",
         device: str = "auto",
     ) -> None:
-        self.criterion = criterion
-        self.splitter = splitter
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_weight_fraction_leaf = min_weight_fraction_leaf
-        self.max_features = max_features
-        self.random_state = random_state
-        self.max_leaf_nodes = max_leaf_nodes
-        self.min_impurity_decrease = min_impurity_decrease
-        self.ccp_alpha = ccp_alpha
-        self.monotonic_cst = monotonic_cst
-        self.categorical_features = categorical_features
-        self.max_bins = max_bins
-        self.device = device
+        p.keep_parameters(locals())

@@ -1,22 +1,22 @@
 """Trees and forests in a search: one forest for each split and `Growth` serves all its cuts."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
 from time import perf_counter
 from typing import Any, NamedTuple
 
-from gpuselect.backend.random import seed_of
+from gpuselect.backend.device import Device
 from gpuselect.backend.types import Array, HostArray
-from gpuselect.batches import Batch, Failure, Family
+from gpuselect.batches import Batch, Dataset, Failure, Family, NothingToAdd
 from gpuselect.resampling.splits import Split
-from gpuselect.trees.averaging import View, average, average_out_of_bag
-from gpuselect.trees.forest import Forest
+from gpuselect.trees.averaging import View, average, out_of_bag_mask
+from gpuselect.trees.fold import Fold
+from gpuselect.trees.forest import Forest, join
 from gpuselect.trees.growing import Stand, grow_forests, require_room
 from gpuselect.trees.planting import Cut
 from gpuselect.trees.settings import Growth, count_trees, cut_of, growth_of, loosest
-from gpuselect.trees.training import Fold, Training
+from gpuselect.trees.training import Training
 
 # Enough forests to keep the threads busy between two rounds of scoring.
 _CPU_WINDOW_BYTES_PER_THREAD = 2**26
@@ -28,6 +28,8 @@ class _Job(NamedTuple):
     """The candidates for each number of trees and cut."""
     stands: list[Stand]
     seconds: float
+    earlier: Forest | None
+    """Under `warm_start`, the trees that the new ones join."""
 
 
 @dataclass
@@ -38,7 +40,18 @@ class ForestBatch(Batch):
 
     def respond(self, X: Array, rows: HostArray | None, models: slice) -> Array:
         fold, views = self.training.fold, self.views[models]
-        return average(fold.resources, self.forest, views, X, rows, fold.n_classes)
+        return average(fold.resources, self.forest, views, X, rows, fold.width)
+
+    def respond_out_of_bag(self, models: slice) -> Array:
+        fold, views = self.training.fold, self.views[models]
+        return average(
+            fold.resources, self.forest, views, fold.data.X, fold.rows, fold.width, self._is_out
+        )
+
+    @cached_property
+    def _is_out(self) -> Array:
+        fold, counts = self.training.fold, self.training.sample_counts
+        return out_of_bag_mask(fold.resources, self.forest.n_trees, len(fold.rows), counts)
 
     def response_bytes(self) -> int:
         return 4 * self.forest.n_nodes
@@ -46,32 +59,31 @@ class ForestBatch(Batch):
     def install(self, model: int, estimator: Any) -> None:
         fold, (n_trees, cut) = self.training.fold, self.views[model]
         forest = self.forest.trees(0, n_trees)
-        estimator._set_forest(forest if cut is None else forest.pruned(cut))
+        estimator._seed = self.training.growth.seed
+        estimator._set_forest(forest if cut is None else forest.pruned(cut), fold.width)
         if getattr(estimator, "oob_score", False):
-            response = average_out_of_bag(
-                fold.resources,
-                estimator._forest,
-                fold.data.X,
-                fold.rows,
-                fold.n_classes,
-                self.training.sample_counts,
-            )
-            estimator._set_out_of_bag(fold.resources.device.to_host(response), fold.targets)
+            response = self.respond_out_of_bag(slice(model, model + 1))[0, ...]
+            estimator._set_out_of_bag(fold.resources.device.to_host(response), fold.y)
 
 
 class ForestFamily(Family):
     def fit(self, splits: Iterable[Split], candidates: Sequence[Any]) -> Iterator[Batch | Failure]:
         resources, groups = self.resources, self._groups(candidates)
         n_trees = max(map(count_trees, candidates))
+        earlier = earlier_trees(candidates[0], self.data, resources.device)
         room = resources.batch_bytes(_CPU_WINDOW_BYTES_PER_THREAD) * resources.n_threads
+        if earlier and earlier.n_trees == n_trees:
+            raise NothingToAdd
         window: list[_Job] = []
         used = 0
         for split in splits:
             require_room(resources, len(split.train), self.data.X.shape[1], n_trees)
-            fold = Fold(resources, self.data, split.train)
+            fold = Fold(resources, self.data, split.train, earlier and earlier.known)
             for growth, indices in groups.items():
                 try:
-                    window.append(_plan(split, fold, growth, {i: candidates[i] for i in indices}))
+                    window.append(
+                        _plan(split, fold, growth, {i: candidates[i] for i in indices}, earlier)
+                    )
                 except ValueError as error:
                     yield Failure(split.number, indices, error)
                     continue
@@ -91,16 +103,10 @@ class ForestFamily(Family):
                 shared.append(f"{name}: {how}")
         return len(groups), shared
 
-    @cached_property
-    def _common_seed(self) -> int:
-        return seed_of(None) if self.seed is None else self.seed
-
     def _groups(self, candidates: Sequence[Any]) -> dict[Growth, list[int]]:
         groups: dict[Growth, list[int]] = {}
         for index, candidate in enumerate(candidates):
-            state = candidate.random_state
-            # A generator is copied, as `clone` copies it, so that every fit sees the same one.
-            seed = self._common_seed if state is None else seed_of(deepcopy(state))
+            seed = self.seed_for(candidate)
             groups.setdefault(growth_of(candidate, seed, self.data.X.shape[1]), []).append(index)
         return groups
 
@@ -112,6 +118,12 @@ class ForestFamily(Family):
         for job in jobs:
             forest, (training, _, grown_cut) = forests.pop(0), job.stands[0]
             views = [View(n, None if cut == grown_cut else cut) for n, cut in job.members]
+            if job.earlier:
+                grown = forest if views[0].cut is None else forest.pruned(views[0].cut)
+                forest, views = (
+                    join([job.earlier, grown], self.resources),
+                    [views[0]._replace(cut=None)],
+                )
             seconds = job.seconds + node_seconds * forest.n_nodes
             members, classes = list(job.members.values()), training.fold.classes
             yield ForestBatch(job.split, members, classes, seconds, training, forest, views)
@@ -122,13 +134,27 @@ _READ_OFF = {
     "max_depth": "a cut of the deepest trees",
     "min_samples_split": "a cut of the deepest trees",
     "min_impurity_decrease": "a cut of the deepest trees",
+    "max_leaf_nodes": "a cut of the deepest trees",
+    "ccp_alpha": "a cut of the deepest trees",
 }
 
 
-def _plan(split: Split, fold: Fold, growth: Growth, candidates: dict[int, Any]) -> _Job:
+def earlier_trees(candidate: Any, data: Dataset, device: Device) -> Forest | None:
+    """Those that a fit under `warm_start` keeps."""
+    if not candidate._is_warm():
+        return None
+    forest: Forest = candidate._forest.to(device)
+    candidate._check_warm_start(data, "n_estimators", forest.n_trees)
+    return forest
+
+
+def _plan(
+    split: Split, fold: Fold, growth: Growth, candidates: dict[int, Any], earlier: Forest | None
+) -> _Job:
     """Each tree grows only as far as the candidates that use it need."""
     start = perf_counter()
     training = Training(fold, growth, next(iter(candidates.values())))
+    training.binned()
     members: dict[tuple[int, Cut], list[int]] = {}
     for index, candidate in candidates.items():
         members.setdefault((count_trees(candidate), cut_of(candidate, len(fold.rows))), []).append(
@@ -143,12 +169,14 @@ def _plan(split: Split, fold: Fold, growth: Growth, candidates: dict[int, Any]) 
             later = stands.pop(0)
             if later.trees.stop > n_trees:
                 stands.insert(0, later._replace(trees=range(n_trees, later.trees.stop)))
-        stands.insert(0, Stand(training, range(n_trees), cut))
-    return _Job(split, members, stands, perf_counter() - start)
+        stands.insert(
+            0, Stand(training, range(earlier.n_trees if earlier else 0, n_trees), cut.on_growth)
+        )
+    return _Job(split, members, stands, perf_counter() - start, earlier)
 
 
 def _most_bytes(job: _Job) -> int:
-    bins = job.stands[0].training.bins
+    bins = job.stands[0].training.binned().bins
     # Four bytes a value, as much again if a GPU joins the folds, and a fixed cost in objects.
     fold = 8 * bins.by_row.size + 8 * bins.edges.size + 48 * len(job.split.train) + 2**16
     return int(fold) + sum(stand.most_bytes for stand in job.stands)

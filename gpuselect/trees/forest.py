@@ -1,7 +1,7 @@
 """Fitted trees as flat arrays on a device."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,16 +11,18 @@ from gpuselect.backend.placement import device_of, move, to_host
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array
 from gpuselect.trees import records
+from gpuselect.trees.categories import Known
 from gpuselect.trees.links import LEAF_LINK, child_offset, make_link, node_test_of
 from gpuselect.trees.planting import Cut
 
 MAX_NODES = 2**31 - 1
 NODE_BYTES, SHARE_BYTES = 52, 12
-_NODE_FIELDS = ("link", "threshold", "depth", "n_rows", "weight", "gain")
+_NODE_FIELDS = ("link", "threshold", "depth", "n_rows", "weight", "gain", "subset")
+_ARRAY_FIELDS = ("roots", *_NODE_FIELDS, "value")
 
 
 class Shares(NamedTuple):
-    """Class probabilities, sparse: most nodes hold few classes."""
+    """A value for each class or output, sparse: most nodes hold few classes."""
 
     start: Array
     size: Array
@@ -40,8 +42,11 @@ class Forest:
     weight: Array
     gain: Array
     """The fall in impurity, weighted by the node's share of the tree's weight."""
+    subset: Array
+    """(nodes, words), with no words unless some feature is unordered."""
     value: Any
     """Each node's mean target, which for two classes is the second's share; or `Shares`."""
+    known: Known = field(default_factory=dict)
 
     @property
     def device(self) -> Device:
@@ -58,7 +63,7 @@ class Forest:
     @property
     def n_bytes(self) -> int:
         n_shares = self.value.values.shape[0] if isinstance(self.value, Shares) else 0
-        return NODE_BYTES * self.n_nodes + SHARE_BYTES * int(n_shares)
+        return NODE_BYTES * self.n_nodes + SHARE_BYTES * int(n_shares) + 8 * int(self.subset.size)
 
     def to(self, device: Device) -> "Forest":
         if device is self.device:
@@ -70,10 +75,9 @@ class Forest:
         return Forest, self._converted(to_host)
 
     def _converted(self, convert: Callable[[Array], Array]) -> tuple[Any, ...]:
-        parts = (getattr(self, field.name) for field in fields(self))
-        return tuple(
-            Shares(*map(convert, a)) if isinstance(a, Shares) else convert(a) for a in parts
-        )
+        parts = (getattr(self, name) for name in _ARRAY_FIELDS)
+        arrays = (Shares(*map(convert, a)) if isinstance(a, Shares) else convert(a) for a in parts)
+        return *arrays, self.known
 
     def _nodes(self, select: Callable[[Array], Array]) -> dict[str, Any]:
         """The same selection from every array that has an entry for each node."""
@@ -82,20 +86,31 @@ class Forest:
             value = _select_shares(self.device, value, select(value.start), select(value.size))
         else:
             value = select(value)
-        return {name: select(getattr(self, name)) for name in _NODE_FIELDS} | {"value": value}
+        return {name: select(getattr(self, name)) for name in _NODE_FIELDS} | {
+            "value": value,
+            "known": self.known,
+        }
 
     def trees(self, start: int, stop: int) -> "Forest":
         if stop - start == self.n_trees:
             return self
         first = int(self.roots[start])
         last = int(self.roots[stop]) if stop < self.n_trees else self.n_nodes
-        return Forest(self.roots[start:stop] - first, **self._nodes(lambda a: a[first:last]))
+        return Forest(self.roots[start:stop] - first, **self._nodes(lambda a: a[first:last, ...]))
+
+    def tree_of_nodes(self) -> Array:
+        xp = self.device.xp
+        return xp.cumulative_sum(xp.astype(self.depth == 0, xp.int64)) - 1
 
     def ends(self, cut: Cut) -> Array:
         """For each node, itself if it exists under `cut`, or else the leaf that replaces it."""
         device = self.device
         ends = device.empty(self.n_nodes, device.xp.int32)
-        device.kernels("gpuselect.trees").cut_ends(device, self, cut, ends)
+        kernels = device.kernels("gpuselect.trees")
+        kernels.cut_ends(device, self, cut, ends)
+        if cut != cut.on_growth:
+            scratch = device.xp.empty_like(ends), device.xp.empty_like(self.gain)
+            kernels.limit_trees(device, self, cut, ends, *scratch)
         return ends
 
     def pruned(self, cut: Cut) -> "Forest":
@@ -104,7 +119,7 @@ class Forest:
         index = device.arange(self.n_nodes)
         exists = xp.astype(self.ends(cut), xp.int64) == index
         kept = xp.nonzero(exists)[0]
-        nodes = self._nodes(lambda array: xp.take(array, kept))
+        nodes = self._nodes(lambda array: xp.take(array, kept, axis=0))
         offset = child_offset(nodes["link"])
         is_inner = (offset > 0) & xp.take(exists, kept + offset)
         nodes["threshold"] = xp.where(is_inner, nodes["threshold"], np.inf)
@@ -131,7 +146,7 @@ def _linked(device: Device, is_inner: Array, test: Array, nodes: dict[str, Any])
     return Forest(roots=xp.nonzero(is_root)[0], link=link, **nodes)
 
 
-def assemble(device: Device, grown: records.NodeRecords, by_class: bool) -> Forest:
+def assemble(device: Device, grown: records.NodeRecords, has_shares: bool) -> Forest:
     """Put nodes from the order of growth into level order."""
     xp = device.xp
     depth = grown.facts[records.DEPTH, :]
@@ -144,10 +159,10 @@ def assemble(device: Device, grown: records.NodeRecords, by_class: bool) -> Fore
     def column(table: Array, row: int) -> Array:
         return xp.take(table[row, :], order)
 
-    if by_class:
+    if has_shares:
         size = grown.facts[records.N_SHARES, :]
         start = xp.cumulative_sum(size, dtype=xp.int64, include_initial=True)
-        value = Shares(xp.take(start, order), xp.take(size, order), *grown[2:])
+        value = Shares(xp.take(start, order), xp.take(size, order), *grown[2:4])
     else:
         value = column(grown.figures, records.VALUE)
     nodes = {
@@ -156,6 +171,7 @@ def assemble(device: Device, grown: records.NodeRecords, by_class: bool) -> Fore
         "n_rows": column(grown.facts, records.N_ROWS),
         "weight": column(grown.figures, records.WEIGHT),
         "gain": column(grown.figures, records.GAIN),
+        "subset": xp.take(grown.subsets.T, order, axis=0),
         "value": value,
     }
     test = column(grown.facts, records.TEST)
@@ -182,6 +198,6 @@ def join(parts: Sequence[Forest], resources: Resources) -> Forest:
             return Shares(shifted(starts, sizes), *map(concat, others))
         return concat(arrays)
 
-    names = [field.name for field in fields(Forest)]
     is_large = sum(part.n_bytes for part in parts) > 2**23
-    return Forest(*(resources.map(joined, names) if is_large else map(joined, names)))
+    arrays = resources.map(joined, _ARRAY_FIELDS) if is_large else map(joined, _ARRAY_FIELDS)
+    return Forest(**dict(zip(_ARRAY_FIELDS, arrays, strict=True)), known=parts[0].known)

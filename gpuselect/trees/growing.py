@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from gpuselect.backend.resources import Resources
 from gpuselect.trees.binning import SORT_BYTES_PER_VALUE
-from gpuselect.trees.forest import MAX_NODES, NODE_BYTES, Forest, assemble, join
-from gpuselect.trees.planting import Cut
+from gpuselect.trees.forest import MAX_NODES, NODE_BYTES, SHARE_BYTES, Forest, assemble, join
+from gpuselect.trees.planting import Cut, Planting
+from gpuselect.trees.rules import UNORDERED
 from gpuselect.trees.training import MAX_ROWS, Training
 
 # Scratch space for one row of one tree while it grows: its lists, its nodes and their sorting.
@@ -31,7 +32,16 @@ class Stand(NamedTuple):
     @property
     def most_bytes(self) -> int:
         n_nodes: int = min(2 * self.n_rows, 2 ** min(self.cut.max_depth + 1, 32))
-        return len(self.trees) * n_nodes * NODE_BYTES * (2 if self.training.fold.by_class else 1)
+        fold = self.training.fold
+        node_bytes = NODE_BYTES * (1 + fold.by_class + bool(fold.data.coding))
+        return len(self.trees) * n_nodes * (node_bytes + SHARE_BYTES * fold.outputs.shape[1])
+
+    @property
+    def tree_bytes(self) -> int:
+        """Scratch space for one tree while it grows."""
+        subspace, n_outputs = self.training.growth.subspace, self.training.fold.outputs.shape[1]
+        own_bins = 2 * _BINS_BYTES_PER_VALUE * (subspace.size if subspace else 0)
+        return self.n_rows * (_GROWTH_BYTES_PER_ROW + own_bins + 6 * SHARE_BYTES * n_outputs)
 
 
 def require_room(resources: Resources, n_rows: int, n_features: int, n_trees: int) -> None:
@@ -44,16 +54,24 @@ def require_room(resources: Resources, n_rows: int, n_features: int, n_trees: in
     resources.require(2 * NODE_BYTES * n_trees, f"A forest of {n_trees:,} trees", _SMALLER_FOREST)
 
 
+def grow(resources: Resources, training: Training, plantings: Sequence[Planting]) -> Forest:
+    """`training` made the first of the plantings. The others must be able to share its launch."""
+    device, kernels = resources.device, resources.device.kernels("gpuselect.trees")
+    launches = [plantings] if device.is_gpu else [[planting] for planting in plantings]
+    has_subsets = UNORDERED in training.kinds
+    grown = (kernels.grow(device, launch, has_subsets) for launch in launches)
+    return join([assemble(device, nodes, training.fold.has_shares) for nodes in grown], resources)
+
+
 def grow_forests(resources: Resources, forests: Sequence[Sequence[Stand]]) -> list[Forest]:
-    device = resources.device
-    kernels = device.kernels("gpuselect.trees")
 
     def grow_batch(batch: list[tuple[Stand, range]]) -> list[Forest]:
-        plantings = [stand.training.planting(trees, stand.cut) for stand, trees in batch]
-        by_class = batch[0][0].training.fold.by_class
-        grown, parts, first = assemble(device, kernels.grow(device, plantings), by_class), [], 0
+        plantings = [
+            p for stand, trees in batch for p in stand.training.plantings(trees, stand.cut)
+        ]
+        grown, parts, first = grow(resources, batch[0][0].training, plantings), [], 0
         for stand, trees in batch:
-            parts.append(grown.trees(first, first + len(trees)))
+            parts.append(stand.training.finished(grown.trees(first, first + len(trees)), trees))
             first += len(trees)
             _require_room_like(resources, parts[-1], len(stand.trees))
         return parts
@@ -63,7 +81,7 @@ def grow_forests(resources: Resources, forests: Sequence[Sequence[Stand]]) -> li
     result = []
     for stands in forests:
         own = [parts.pop()]
-        missing = stands[-1].trees.stop - own[0].n_trees
+        missing = stands[-1].trees.stop - stands[0].trees.start - own[0].n_trees
         while missing:
             own.append(parts.pop())
             missing -= own[-1].n_trees
@@ -87,7 +105,7 @@ def _batches(resources: Resources, stands: list[Stand]) -> Iterator[list[tuple[S
     batch: list[tuple[Stand, range]] = []
     used = 0
     for stand in stands:
-        tree_bytes = stand.n_rows * _GROWTH_BYTES_PER_ROW
+        tree_bytes = stand.tree_bytes
         size = room // tree_bytes
         if resources.n_threads > 1:
             updates = stand.n_rows * stand.training.growth.max_features
@@ -104,4 +122,7 @@ def _batches(resources: Resources, stands: list[Stand]) -> Iterator[list[tuple[S
 
 
 def _share_a_launch(resources: Resources, one: Stand, other: Stand) -> bool:
-    return resources.device.is_gpu and one.training.fold.by_class == other.training.fold.by_class
+    first, second = one.training, other.training
+    is_alike = first.fold.by_class == second.fold.by_class and not first.fold.outputs.size
+    is_alike &= first.growth.subspace == second.growth.subspace
+    return resources.device.is_gpu and (first is second or is_alike)

@@ -4,8 +4,8 @@ A link is one int64: the distance to the node's left child, above the node's tes
 itself and sends every value left, so a walk that has arrived stays put.
 """
 
-from gpuselect.backend.types import Array, uint64
-from gpuselect.trees.rules import gains_enough, may_split
+from gpuselect.backend.types import Array, int64, uint64
+from gpuselect.trees.rules import BY_SUBSET, gains_enough, in_subset, may_split, walks_right
 
 LEAF_LINK = 1
 
@@ -24,6 +24,13 @@ def node_test_of(link: Array) -> Array:
 
 def feature_of(link: Array) -> Array:
     return node_test_of(link) >> 1
+
+
+def side_of(value: float, threshold: float, link: int, subset: Array) -> int:
+    """`walks_right`, in a forest that has subsets. A category is its rank among the known ones."""
+    if (threshold == BY_SUBSET) & (value == value):
+        return in_subset(subset, int64(0), int64(value))
+    return int64(walks_right(value, threshold, link))
 
 
 def survives(

@@ -6,7 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuselect.backend.types import Array, HostArray
+from gpuselect.trees.recipes import Recipe
 from gpuselect.trees.rules import logarithm
+
+UNLIMITED = 2**31 - 1
 
 
 class Bins(NamedTuple):
@@ -15,36 +18,26 @@ class Bins(NamedTuple):
     by_column: Array
     by_row: Array
     edges: Array
-    """The lowest and highest value of each bin, column after column: (bins, 2)."""
+    """The lowest and highest value of each bin, column after column: (bins, 2).
+
+    A bin that was skipped has the lowest value of the next, so that edges can be searched.
+    """
     first_edge: Array
     """Where each column starts in `edges`."""
 
 
 class Cut(NamedTuple):
-    """Limits that only stop growth, so that a tree under them is a cut of one without them."""
+    """Limits under which a tree is a cut of one without them. The last two apply after growth."""
 
     max_depth: int
     min_split_rows: int
     min_gain: float
+    max_leaves: int = UNLIMITED
+    ccp_alpha: float = 0.0
 
-
-class Recipe(NamedTuple):
-    """The settings of a tree, in the kernels' units."""
-
-    criterion: int
-    n_classes: int
-    n_cells: int
-    max_features: int
-    min_leaf_rows: int
-    min_leaf_share: float
-    max_depth: int
-    min_split_rows: int
-    min_gain: float
-    count_bits: int
-    weight_unit: float
-    centre: float
-    target_scale: float
-    gain_unit: float
+    @property
+    def on_growth(self) -> "Cut":
+        return Cut(*self[:3])
 
 
 class Planting(NamedTuple):
@@ -58,6 +51,14 @@ class Planting(NamedTuple):
     weights: Array
     """Each tree's integer weight for each row: (trees, rows)."""
     keys: HostArray
+    kinds: HostArray
+    """Of each feature, such as `rules.UNORDERED`."""
+    outputs: Array
+    """(rows, outputs), about their centres. With one output it is empty, and `targets` serves."""
+
+    @property
+    def needs_tallies(self) -> bool:
+        return bool(self.kinds.any() or self.outputs.shape[1])
 
 
 @cache

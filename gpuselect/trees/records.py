@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 from gpuselect.backend.types import Array, float64, int32, int64
-from gpuselect.trees.rules import ANY_VALUE, MISSING_BIN, midpoint
+from gpuselect.trees.rules import ANY_VALUE, BY_SUBSET, MISSING_BIN, SUBSET_WORDS, across_gap
+from gpuselect.trees.tallies import SUBSET
 
 # Rows of `facts` (int32). A test is 2 * feature + 1 if missing values go left, or LEAF. BELOW and
 # ABOVE are the node's bins next to its cut.
@@ -21,6 +22,8 @@ class NodeRecords(NamedTuple):
     share_classes: Array
     """With more than two classes: those in each node, node after node, and their shares of it."""
     shares: Array
+    subsets: Array
+    """(words, nodes), with no words unless some feature is unordered."""
 
 
 def record_node(
@@ -37,19 +40,35 @@ def record_node(
 
 
 def record_split(
-    facts: Array, figures: Array, node: int, test: int, below: int, above: int, gain: float
+    facts: Array,
+    figures: Array,
+    node: int,
+    test: int,
+    below: int,
+    above: int,
+    share: float,
+    gain: float,
 ) -> None:
+    """`share` is the `gap_share`, which stands in for the threshold until that is recorded."""
+    figures[THRESHOLD, node] = share if above != MISSING_BIN else ANY_VALUE
     facts[TEST, node] = int32(test)
     facts[BELOW, node] = int32(below)
     facts[ABOVE, node] = int32(above)
     figures[GAIN, node] = gain
 
 
+def record_subset(figures: Array, subsets: Array, node: int, split: Array) -> None:
+    figures[THRESHOLD, node] = BY_SUBSET
+    for word in range(SUBSET_WORDS):
+        subsets[word, node] = split[SUBSET + word]
+
+
 def record_threshold(
     facts: Array, figures: Array, node: int, edges: Array, first_edge: Array
 ) -> None:
-    """Midway between the values on either side of a split, unless only missing ones go right."""
-    if facts[TEST, node] != LEAF and facts[ABOVE, node] != MISSING_BIN:
+    """Between the values on either side of a split, unless only missing ones go right."""
+    share = figures[THRESHOLD, node]
+    if (share != ANY_VALUE) & (share != BY_SUBSET):
         first = first_edge[facts[TEST, node] >> 1]
         below, above = first + int64(facts[BELOW, node]), first + int64(facts[ABOVE, node])
-        figures[THRESHOLD, node] = midpoint(edges[below, 1], edges[above, 0])
+        figures[THRESHOLD, node] = across_gap(edges[below, 1], edges[above, 0], share)

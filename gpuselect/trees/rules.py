@@ -9,13 +9,22 @@ from math import inf
 from gpuselect.backend.random import draw_below, draw_key
 from gpuselect.backend.types import Array, float64, int64
 
-# Criteria below GINI see a node as a weight and a sum of targets. Two classes are the targets
-# 0 and 1, whose Gini impurity is twice their variance. The others see a weight for each class.
-VARIANCE, POISSON, BINARY_ENTROPY, GINI, ENTROPY = range(5)
+# The first four criteria see a node as a weight and a sum of targets. Two classes are the targets
+# 0 and 1, whose Gini impurity is twice their variance. Boosting's weights are Hessians. The next
+# three see a sum for each of several outputs, and the last two a weight for each class.
+VARIANCE, POISSON, BINARY_ENTROPY, NEWTON = range(4)
+MANY_VARIANCE, MANY_POISSON, MANY_ENTROPY = range(4, 7)
+GINI, ENTROPY = range(7, 9)
+
+# Kinds of feature. The first three are the values of `monotonic_cst`.
+FALLING, FREE, RISING, UNORDERED = range(-1, 3)
 
 MISSING_BIN = 65535
 NO_SPLIT = float64(-1e308)
 ANY_VALUE = float64(inf)
+BY_SUBSET = float64(-inf)
+"""The threshold of a split of unordered categories. It has a bit for each that goes right."""
+SUBSET_WORDS, MOST_CATEGORIES = 4, 255
 
 _ZERO, _HALF, _ONE, _TWO = float64(0), float64(0.5), float64(1), float64(2)
 _LOG_TWO, _ROOT_HALF = float64(0.6931471805599453), float64(0.7071067811865476)
@@ -47,6 +56,21 @@ def zoom_shift(span: int, n_cells: int) -> int:
     return shift
 
 
+def window(
+    is_random: bool, edges: Array, first: int, lowest: int, highest: int, n_cells: int, key: int
+) -> tuple[int, int]:
+    """The last bin of a node's first cell, and its `zoom_shift`. A random split has two cells."""
+    if not is_random:
+        return lowest, zoom_shift(highest - lowest, n_cells)
+    share = draw_below(key, 0, 1)
+    value = edges[first + lowest, 0] * (_ONE - share) + edges[first + highest, 0] * share
+    while highest - lowest > 1:
+        middle = (lowest + highest) >> 1
+        is_below = edges[first + middle, 0] <= value
+        lowest, highest = middle if is_below else lowest, highest if is_below else middle
+    return lowest, int64(16)
+
+
 def cell_of(bin_: int, lowest: int, shift: int) -> int:
     """A bin's histogram cell. The lowest bin, often a common zero, has a cell to itself."""
     return (bin_ - lowest + (int64(1) << shift) - 1) >> shift
@@ -68,10 +92,19 @@ def goes_right(bin_: int, cut: int) -> bool:
     return (bin_ + missing_left) & MISSING_BIN > (cut >> 2) + missing_left
 
 
-def midpoint(below: float, above: float) -> float:
+def in_subset(words: Array, first: int, category: int) -> int:
+    return int64((words[first + (category >> 6)] >> (category & 63)) & 1)
+
+
+def gap_share(is_random: bool, key: int) -> float:
+    """How far across the gap between its two sides a threshold lies."""
+    return draw_below(key, 1, 1) if is_random else _HALF
+
+
+def across_gap(below: float, above: float, share: float) -> float:
     """A threshold with `below` at or under it and `above` over it."""
-    middle = below * _HALF + above * _HALF
-    return middle if middle < above else below
+    threshold = below * (_ONE - share) + above * share
+    return threshold if (below <= threshold) & (threshold < above) else below
 
 
 def node_test(feature: int, cut: int, n_left: int, n_rows: int) -> int:
@@ -85,6 +118,11 @@ def node_test(feature: int, cut: int, n_left: int, n_rows: int) -> int:
 def child_key(key: int, side: int) -> int:
     """A node's key depends only on its path, so a shallow tree is a cut of a deep one."""
     return draw_key(key, side)
+
+
+def feature_key(key: int, feature: int) -> int:
+    """For a node's random choices about one feature."""
+    return draw_key(key, (int64(1) << 32) + feature)
 
 
 def draw_feature(order: Array, key: int, slot: int) -> int:
@@ -134,6 +172,25 @@ def leaves_are_allowed(
 
 def node_mean(weight: int, total: int, centre: float, scale: float) -> float:
     return centre + float64(total) / float64(weight) / scale
+
+
+def has_outputs(criterion: int) -> bool:
+    return (criterion >= MANY_VARIANCE) & (criterion < GINI)
+
+
+# Monotonic constraints. Values and their bounds are in the units of the sums.
+
+
+def bounded_value(weight: int, total: int, l2: float, lower: float, upper: float) -> float:
+    return min(max(float64(total) / (float64(weight) + l2), lower), upper)
+
+
+def child_bounds(
+    kind: int, side: int, left: float, right: float, lower: float, upper: float
+) -> tuple[float, float]:
+    """From the two children's values, and their parent's bounds."""
+    middle, direction = left * _HALF + right * _HALF, kind * (2 * side - 1)
+    return middle if direction == 1 else lower, middle if direction == -1 else upper
 
 
 # Stopping
@@ -208,6 +265,31 @@ def sums_score(
     return left + sums_purity(criterion, weight - left_weight, total - left_sum, logs)
 
 
+def newton_purity(weight: int, total: int, l2: float, value: float) -> float:
+    """Twice the fall in the loss's quadratic model, when a leaf adds `value`."""
+    return value * (_TWO * float64(total) - value * (float64(weight) + l2))
+
+
+def newton_score(left_weight: int, left_sum: int, weight: int, total: int, l2: float) -> float:
+    """The sum of both sides' `newton_purity`, where no bound holds their values back."""
+    left, right = float64(left_weight) + l2, float64(weight - left_weight) + l2
+    low, high = float64(left_sum), float64(total - left_sum)
+    return (low * low * right + high * high * left) / max(left * right, _ONE)
+
+
+def output_gain(
+    criterion: int, left_weight: int, left_sum: int, weight: int, total: int, logs: Array
+) -> float:
+    """One output's part in the gain. Classes are outputs of 0 and 1, which makes entropy Poisson's."""
+    if criterion == MANY_VARIANCE:
+        return variance_score(left_weight, left_sum, weight, total) / float64(weight)
+    if (criterion == MANY_POISSON) & (total > 0) & ((left_sum == 0) | (left_sum == total)):
+        return -ANY_VALUE
+    left = sums_purity(POISSON, left_weight, left_sum, logs)
+    right = sums_purity(POISSON, weight - left_weight, total - left_sum, logs)
+    return left + right - sums_purity(POISSON, weight, total, logs)
+
+
 def classes_score(
     criterion: int, left_weight: int, weight: int, left: float, right: float, logs: Array
 ) -> float:
@@ -222,6 +304,8 @@ def gain_of(
     """The fall in weighted impurity that a split's `score` stands for."""
     if criterion == VARIANCE:
         return score / float64(weight)
+    if has_outputs(criterion):
+        return max(score, _ZERO)
     if criterion >= GINI:
         return max(score - classes_purity(criterion, weight, terms, logs), _ZERO)
     return max(score - sums_purity(criterion, weight, total, logs), _ZERO)

@@ -4,10 +4,14 @@ from math import ceil, log2, sqrt
 from numbers import Integral
 from typing import Any, NamedTuple
 
-from gpuselect.trees.planting import Cut
-from gpuselect.trees.rules import MISSING_BIN
+import numpy as np
 
-UNLIMITED_DEPTH = 2**31 - 1
+from gpuselect.backend.parameters import as_key
+from gpuselect.backend.types import HostArray
+from gpuselect.batches import Dataset
+from gpuselect.trees.planting import UNLIMITED, Cut
+from gpuselect.trees.rules import MISSING_BIN, UNORDERED
+
 # With max_bins="auto" a column has as many bins as 16 bits hold, and each node zooms in on its own
 # range of them with this many histogram cells.
 AUTO_CELLS = 256
@@ -27,21 +31,61 @@ class Growth(NamedTuple):
     bootstrap: bool
     max_samples: str
     class_weight: str
+    is_random: bool
+    monotonic_cst: str
+    subspace: "Subspace | None"
+
+
+class Subspace(NamedTuple):
+    """The features that each member of a bagged model draws."""
+
+    size: int
+    with_replacement: bool
 
 
 def growth_of(estimator: Any, seed: int, n_features: int) -> Growth:
+    subspace: Subspace | None = getattr(estimator, "subspace", None)
     return Growth(
         seed,
         hasattr(estimator, "n_estimators"),
         "entropy" if estimator.criterion == "log_loss" else estimator.criterion,
-        count_features(estimator.max_features, n_features),
+        count_features(estimator.max_features, subspace.size if subspace else n_features),
         repr(estimator.min_samples_leaf),
         float(estimator.min_weight_fraction_leaf),
         estimator.max_bins,
         bool(getattr(estimator, "bootstrap", False)),
         repr(getattr(estimator, "max_samples", None)),
         repr(getattr(estimator, "class_weight", None)),
+        estimator.splitter == "random",
+        as_key(estimator.monotonic_cst),
+        subspace,
     )
+
+
+def feature_kinds(monotonic_cst: Any, data: Dataset) -> HostArray:
+    """Each feature's kind, such as `rules.RISING`. Raises ValueError if there can be none."""
+    n_features, directions = data.X.shape[1], monotonic_cst
+    if isinstance(directions, dict):
+        names = [] if data.feature_names is None else data.feature_names.tolist()
+        if unknown := [name for name in directions if name not in names]:
+            raise ValueError(f"monotonic_cst names columns that X lacks: {unknown}.")
+        directions = [directions.get(name, 0) for name in names or range(n_features)]
+    kinds = np.zeros(n_features) if directions is None else np.asarray(directions)
+    if kinds.shape != (n_features,) or not np.isin(kinds, (-1, 0, 1)).all():
+        raise ValueError(
+            f"monotonic_cst needs -1, 0 or 1 for each of {n_features} features; got {monotonic_cst!r}."
+        )
+    if kinds.any() and ((data.y.ndim > 1 and data.y.shape[1] > 1) or np.size(data.classes) > 2):
+        raise ValueError("monotonic_cst needs one output, with at most two classes.")
+    kinds = kinds.astype(np.int8)
+    for index, column in data.coding.items():
+        if not column.is_ordered:
+            if kinds[index]:
+                raise ValueError(
+                    f"{column.name!r} cannot be monotonic: its categories have no order."
+                )
+            kinds[index] = UNORDERED
+    return kinds
 
 
 def count_features(max_features: Any, n_features: int) -> int:
@@ -72,13 +116,17 @@ def count_trees(estimator: Any) -> int:
 
 def cut_of(estimator: Any, n_rows: int) -> Cut:
     min_leaf_rows = count_rows(estimator.min_samples_leaf, n_rows)
+    max_leaves = min(int(estimator.max_leaf_nodes or UNLIMITED), UNLIMITED)
     return Cut(
-        min(int(estimator.max_depth or UNLIMITED_DEPTH), UNLIMITED_DEPTH),
+        min(int(estimator.max_depth or UNLIMITED), max_leaves - 1),
         max(count_rows(estimator.min_samples_split, n_rows), 2 * min_leaf_rows),
         float(estimator.min_impurity_decrease) * (1 - 1e-12),  # a gain that is just met counts
+        max_leaves,
+        float(estimator.ccp_alpha) * (1 + 1e-12),  # and so does a price that is just met
     )
 
 
 def loosest(cuts: list[Cut]) -> Cut:
-    depths, rows, gains = zip(*cuts, strict=True)
+    """What growth must reach, for trees that serve all the `cuts`."""
+    depths, rows, gains, _, _ = zip(*cuts, strict=True)
     return Cut(max(depths), min(rows), min(gains))

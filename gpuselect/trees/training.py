@@ -1,55 +1,32 @@
 """A split's training rows in the kernels' units: bins, integer weights and scaled targets."""
 
+from dataclasses import replace
 from math import floor, ldexp, log, log2
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from gpuselect.backend.device import Device
+from gpuselect.backend.errors import NotSupportedError
 from gpuselect.backend.inputs import require_some_weight
 from gpuselect.backend.random import draw_key
-from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array, HostArray
-from gpuselect.batches import Dataset
-from gpuselect.class_weights import class_factors
 from gpuselect.resampling.draws import MAX_DRAWS, RowDraws
+from gpuselect.resampling.subsamples import SubsampleDraws, draw_features
 from gpuselect.trees import rules
-from gpuselect.trees.binning import bin_rows
-from gpuselect.trees.planting import Bins, Cut, Planting, Recipe
-from gpuselect.trees.settings import Growth, count_bins, count_rows
+from gpuselect.trees.fold import Binned, Fold
+from gpuselect.trees.forest import Forest
+from gpuselect.trees.links import child_offset, feature_of
+from gpuselect.trees.planting import Bins, Cut, Planting
+from gpuselect.trees.recipes import Recipe
+from gpuselect.trees.settings import Growth, count_bins, count_rows, feature_kinds
 
 MAX_ROWS = 2**30
+SAMPLE, ROOT, SUBSPACE, VALIDATION = range(4)
+"""The random streams of a tree."""
 _SUM_BITS = 62  # a sum in an int64, with a bit to spare for rounding
 _FLOAT_BITS = 52  # weights stay exact as float64
-
-
-class Fold:
-    """What every candidate shares on one set of training rows."""
-
-    def __init__(self, resources: Resources, data: Dataset, rows: HostArray) -> None:
-        self.resources, self.data, self.rows = resources, data, rows
-        self.weights, self.classes = data.weights_of(rows), None
-        self.targets: HostArray = data.y[rows]
-        if data.classes is not None:
-            is_present = np.bincount(self.targets, minlength=len(data.classes)) > 0
-            self.classes = np.flatnonzero(is_present)
-            self.targets = (np.cumsum(is_present) - 1)[self.targets]
-        self.n_classes = 0 if self.classes is None else len(self.classes)
-        order = np.argsort(self.targets, kind="stable") if self.by_class else np.arange(len(rows))
-        self.row_order = resources.device.put(order)
-        self.device_targets = resources.device.put(self.targets.astype(np.float64))
-        self._bins: dict[tuple[int, bytes | None], Bins] = {}
-
-    @property
-    def by_class(self) -> bool:
-        return self.n_classes > 2
-
-    def bins(self, max_bins: int, weights: HostArray | None) -> Bins:
-        counted = None if weights is None or weights.all() else weights > 0
-        key = max_bins, None if counted is None else counted.tobytes()
-        if key not in self._bins:
-            self._bins[key] = bin_rows(self.resources, self.data.X, self.rows, counted, max_bins)
-        return self._bins[key]
 
 
 class Training:
@@ -60,60 +37,99 @@ class Training:
         self._device, n_rows = fold.resources.device, len(fold.rows)
         class_weight = getattr(estimator, "class_weight", None)
         self._balances_samples = growth.bootstrap and class_weight == "balanced_subsample"
-        weights = _row_weights(fold, None if self._balances_samples else class_weight, growth)
+        if self._balances_samples and fold.outputs.size:
+            raise NotSupportedError('class_weight="balanced_subsample" needs y to have one output.')
+        # scikit-learn's forests balance the classes' weights, and its trees their counts.
+        weights = fold.weighted(None if self._balances_samples else class_weight, growth.is_forest)
         require_some_weight(weights)
 
-        count_bits = n_rows.bit_length()
-        self._most_weight = 2 ** min(_SUM_BITS - count_bits, _FLOAT_BITS)
-        if growth.bootstrap:
-            n_draws = _count_draws(estimator.max_samples, n_rows, weights, self._most_weight)
-            self.draws = RowDraws(self._device, n_rows, n_draws, weights)
-            total_weight, weight_unit = float(n_draws), 1.0
+        self._most_weight = most_weight(n_rows)
+        self._draws = row_draws(self._device, n_rows, weights, estimator)
+        if self._draws:
+            total_weight, weight_unit = float(self._draws.n_draws), 1.0
             if self._balances_samples:
-                weight_unit = n_draws / self._most_weight
+                weight_unit = total_weight / self._most_weight
         else:
-            fixed, weight_unit = _fixed_point_weights(weights, n_rows, self._most_weight)
+            fixed, weight_unit = fixed_point_weights(weights, n_rows, self._most_weight)
             self._weights, total_weight = self._device.put(fixed), float(fixed.sum())
 
-        targets = fold.targets if weights is None else fold.targets[weights > 0]
-        criterion, centre, scale, gain_unit = _scale_targets(fold, growth, targets, total_weight)
+        scaling = _scale_targets(fold, growth, weights, total_weight)
+        criterion, self._centres, scale, gain_unit = scaling
+        self._outputs = self._device.put(fold.outputs - self._centres)
         max_bins, n_cells = count_bins(growth.max_bins)
-        self._recipe = Recipe(
+        self.recipe = Recipe(
             criterion=criterion,
-            n_classes=fold.n_classes,
+            n_columns=fold.width if fold.has_shares else 1,
             n_cells=max(min(n_cells, n_rows), 2),
             max_features=growth.max_features,
+            is_random=growth.is_random,
             min_leaf_rows=count_rows(estimator.min_samples_leaf, n_rows),
             min_leaf_share=growth.min_weight_fraction_leaf,
             max_depth=0,
             min_split_rows=0,
             min_gain=0.0,
-            count_bits=count_bits,
+            count_bits=n_rows.bit_length(),
             weight_unit=weight_unit,
-            centre=centre,
+            centre=float(self._centres[0]),
             target_scale=scale,
             gain_unit=gain_unit,
         )
-        self.bins = fold.bins(max_bins, weights)
+        self.kinds = feature_kinds(estimator.monotonic_cst, fold.data)
+        self._row_weights, self._max_bins = weights, max_bins
+
+    def binned(self, max_bins: int | None = None) -> Binned:
+        return self.fold.binned(max_bins or self._max_bins, self._row_weights)
 
     def sample_counts(self, trees: range) -> Array:
-        """How often each tree's bootstrap sample holds each row."""
-        return self.draws.counts(tree_keys(self.growth.seed, trees, stream=0))
+        """How often each tree's sample holds each row."""
+        assert self._draws
+        return self._draws.counts(tree_keys(self.growth.seed, trees, SAMPLE))
 
-    def planting(self, trees: range, cut: Cut) -> Planting:
-        xp, fold = self._device.xp, self.fold
-        if self.growth.bootstrap:
+    def plantings(self, trees: range, cut: Cut) -> list[Planting]:
+        xp = self._device.xp
+        if self._draws:
             weights = xp.astype(self.sample_counts(trees), xp.int64)
             weights = self._balanced(weights) if self._balances_samples else weights
         else:
             weights = xp.tile(self._weights[None, :], (len(trees), 1))
-        recipe = self._recipe._replace(**cut._asdict())
-        keys = tree_keys(self.growth.seed, trees, stream=1)
-        return Planting(self.bins, fold.device_targets, fold.row_order, recipe, weights, keys)
+        whole = self.planting(trees, cut, weights)
+        if not self.growth.subspace:
+            return [whole]
+        return [
+            _on_features(self._device, whole, tree, features)
+            for tree, features in enumerate(self._features(trees))
+        ]
+
+    def planting(self, trees: range, cut: Cut, weights: Array) -> Planting:
+        fold, keys = self.fold, tree_keys(self.growth.seed, trees, ROOT)
+        recipe = self.recipe._replace(**dict(zip(Cut._fields[:3], cut[:3], strict=True)))
+        rows = fold.device_targets, fold.row_order
+        return Planting(self.binned().bins, *rows, recipe, weights, keys, self.kinds, self._outputs)
+
+    def finished(self, forest: Forest, trees: range) -> Forest:
+        """The grown `trees`, in the terms of the user's columns and outputs."""
+        device, xp = self._device, self._device.xp
+        forest = replace(forest, known=self.binned().known)
+        if self.fold.outputs.size:
+            centres = xp.tile(device.put(self._centres), (forest.n_nodes,))
+            means = forest.value._replace(values=forest.value.values + centres)
+            forest = replace(forest, value=means)
+        if self.growth.subspace:
+            drawn = feature_of(forest.link)
+            place = forest.tree_of_nodes() * self.growth.subspace.size + drawn
+            shift = 2 * (xp.take(device.put(self._features(trees).ravel()), place) - drawn)
+            link = xp.where(child_offset(forest.link) > 0, forest.link + shift, forest.link)
+            forest = replace(forest, link=link)
+        return forest
+
+    def _features(self, trees: range) -> HostArray:
+        assert self.growth.subspace
+        keys = tree_keys(self.growth.seed, trees, SUBSPACE)
+        return draw_features(keys, len(self.kinds), *self.growth.subspace)
 
     def _balanced(self, counts: Array) -> Array:
         """Scale each sample's counts so that the classes in it weigh the same."""
-        device, xp, labels = self._device, self._device.xp, self.fold.targets
+        device, xp, labels = self._device, self._device.xp, self.fold.y
         by_class = xp.take(counts, device.put(np.argsort(labels, kind="stable")), axis=1)
         running = xp.cumulative_sum(by_class, axis=1, include_initial=True)
         bounds = device.put(np.cumsum([0, *np.bincount(labels)]))
@@ -124,21 +140,36 @@ class Training:
 
 
 def tree_keys(seed: int, trees: range, stream: int) -> HostArray:
-    """Each tree's key for its sample (stream 0) or for its root (stream 1)."""
     index: Any = np.arange(trees.start, trees.stop)
     with np.errstate(over="ignore"):
         return np.asarray(draw_key(draw_key(draw_key(seed, 0), index), stream))
 
 
-def _row_weights(fold: Fold, class_weight: Any, growth: Growth) -> HostArray | None:
-    if class_weight is None:
-        return fold.weights
-    assert fold.data.classes is not None
-    # scikit-learn's forests balance the classes' weights, and its trees their counts.
-    sizes = np.bincount(fold.targets, fold.weights if growth.is_forest else None)
-    factors = class_factors(class_weight, fold.data.classes[fold.classes], sizes)
-    weights: HostArray = factors[fold.targets]
-    return weights if fold.weights is None else weights * fold.weights
+def most_weight(n_rows: int) -> int:
+    """The largest sum of integer weights that leaves room for a count of rows."""
+    return 1 << min(_SUM_BITS - n_rows.bit_length(), _FLOAT_BITS)
+
+
+def row_draws(
+    device: Device, n_rows: int, weights: HostArray | None, estimator: Any
+) -> RowDraws | SubsampleDraws | None:
+    """None if every member gets every row."""
+    max_samples = getattr(estimator, "max_samples", None)
+    n_draws = _count_draws(max_samples, n_rows, weights, most_weight(n_rows))
+    if getattr(estimator, "bootstrap", False):
+        return RowDraws(device, n_rows, n_draws, weights)
+    return None if max_samples is None else SubsampleDraws(device, n_rows, n_draws, weights)
+
+
+def _on_features(device: Device, whole: Planting, tree: int, features: HostArray) -> Planting:
+    bins, index, take = whole.bins, device.put(features), device.xp.take
+    columns = take(bins.by_column, index, axis=0), take(bins.by_row, index, axis=1)
+    return whole._replace(
+        bins=Bins(*columns, bins.edges, take(bins.first_edge, index)),
+        weights=whole.weights[tree : tree + 1, :],
+        keys=whole.keys[tree : tree + 1],
+        kinds=whole.kinds[features],
+    )
 
 
 def _count_draws(max_samples: Any, n_rows: int, weights: HostArray | None, most: int) -> int:
@@ -155,7 +186,7 @@ def _count_draws(max_samples: Any, n_rows: int, weights: HostArray | None, most:
     return max(int(size), 1)
 
 
-def _fixed_point_weights(
+def fixed_point_weights(
     weights: HostArray | None, n_rows: int, most: int
 ) -> tuple[HostArray, float]:
     """Integers that sum to at most `most`, and the weight of 1. No weight is rounded to zero."""
@@ -170,23 +201,38 @@ def _fixed_point_weights(
 
 
 def _scale_targets(
-    fold: Fold, growth: Growth, targets: HostArray, total_weight: float
-) -> tuple[int, float, float, float]:
-    """The criterion, the targets' centre and scale, and the factor from gain to impurity."""
-    if growth.criterion == "gini":
-        return (rules.GINI, 0.0, 1.0, 1.0) if fold.by_class else (rules.VARIANCE, 0.0, 1.0, 2.0)
-    if growth.criterion == "entropy":
-        return rules.ENTROPY if fold.by_class else rules.BINARY_ENTROPY, 0.0, 1.0, 1 / log(2)
-    is_poisson = growth.criterion == "poisson"
-    if is_poisson and (fold.targets.min() < 0 or not targets.any()):
+    fold: Fold, growth: Growth, weights: HostArray | None, total_weight: float
+) -> tuple[int, HostArray, float, float]:
+    """The criterion, each output's centre, their scale, and the factor from gain to impurity."""
+    if fold.data.classes is not None:
+        is_gini, centres = growth.criterion == "gini", np.zeros(max(fold.outputs.shape[1], 1))
+        unit = (1 if is_gini else 1 / log(2)) / fold.data.classes[:1].size
+        if fold.outputs.size:
+            return rules.MANY_VARIANCE if is_gini else rules.MANY_ENTROPY, centres, 1.0, unit
+        if fold.by_class:
+            return rules.GINI if is_gini else rules.ENTROPY, centres, 1.0, unit
+        return (
+            (rules.VARIANCE, centres, 1.0, 2.0)
+            if is_gini
+            else (rules.BINARY_ENTROPY, centres, 1.0, unit)
+        )
+    y = fold.y.reshape(len(fold.y), -1)
+    counted, is_poisson = y if weights is None else y[weights > 0], growth.criterion == "poisson"
+    if is_poisson and (y.min() < 0 or not counted.any()):
         raise ValueError('criterion="poisson" needs y that is not negative, with a positive sum.')
-    middle = len(targets) // 2
-    centre = 0.0 if is_poisson else float(np.partition(targets, middle)[middle])
-    spread = float(np.abs(targets - centre).max())
+    middle, is_many = len(counted) // 2, y.shape[1] > 1
+    centres = np.partition(counted, middle, axis=0)[middle] * (not is_poisson)
+    spread = float(np.abs(counted - centres).max())
     if spread > 1e150:
         raise ValueError(f"y spans {spread:.3g}, and its square is too large for float64.")
     # A power of two, so that scaling rounds nothing.
     scale = ldexp(1.0, floor(_SUM_BITS - log2(total_weight) - log2(max(spread, 1e-280))))
     if is_poisson:
-        return rules.POISSON, centre, scale, 1 / scale
-    return rules.VARIANCE, centre, scale, 1 / scale / scale
+        return (
+            rules.MANY_POISSON if is_many else rules.POISSON,
+            centres,
+            scale,
+            1 / scale / y.shape[1],
+        )
+    criterion = rules.MANY_VARIANCE if is_many else rules.VARIANCE
+    return criterion, centres, scale, 1 / scale / scale / y.shape[1]

@@ -22,7 +22,7 @@ _RESOLUTION = float(np.finfo(np.float64).resolution)
 class _TunedPath(LinearRegressor, Tuned):
     _learner = ElasticNet
     _domains: ClassVar[Mapping[str, p.Domain]] = {
-        "eps": p.Domain(lambda eps: p.reals(0).contains(eps) and eps > 0, "a number above 0"),
+        "eps": p.POSITIVE,
         "alphas": sized_grids(),
         "verbose": p.VERBOSE,
         "n_jobs": p.N_JOBS,

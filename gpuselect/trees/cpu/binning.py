@@ -24,8 +24,8 @@ def _assign_bins(columns: SortedColumns, max_bins: int, bins: Array, edges: Arra
                 rank += 1
                 edge = uint64(first_edge + bin_)
                 edges[edge, 1] = columns.values[column, position]
-                if bin_ != previous:
-                    edges[edge, 0] = columns.values[column, position]
+                for opened in range(first_edge + previous + 1, first_edge + bin_ + 1):
+                    edges[uint64(opened), 0] = columns.values[column, position]
             bins[column, uint64(columns.rows[column, position])] = bin_
         for position in range(n_values, bins.shape[1]):
             bins[column, columns.rows[column, position]] = MISSING_BIN

@@ -8,58 +8,78 @@ from gpuselect.backend.cpu_jit import cpu_kernel
 from gpuselect.backend.device import Device
 from gpuselect.backend.types import Array, float64, int64, uint16, uint64
 from gpuselect.trees.cpu.search import best_split
-from gpuselect.trees.cpu.workspace import Node, Workspace, make_workspace
-from gpuselect.trees.planting import Planting, Recipe
+from gpuselect.trees.cpu.tallying import output_amount
+from gpuselect.trees.cpu.workspace import Node, Tallying, Workspace, make_tallying, make_workspace
+from gpuselect.trees.planting import Planting
+from gpuselect.trees.recipes import ROOT_WEIGHT, Recipe
 from gpuselect.trees.records import (
     N_FACTS,
     N_FIGURES,
     N_SHARES,
+    TEST,
     VALUE,
     NodeRecords,
     record_node,
     record_split,
+    record_subset,
     record_threshold,
 )
 from gpuselect.trees.rules import (
+    ANY_VALUE,
     GINI,
     MISSING_BIN,
     NO_SPLIT,
+    SUBSET_WORDS,
+    UNORDERED,
     child_key,
     class_term,
+    feature_key,
     gain_of,
     gains_enough,
+    gap_share,
     goes_right,
+    has_outputs,
     may_split,
     node_mean,
     node_test,
     row_amount,
     row_mass,
 )
+from gpuselect.trees.tallies import as_two_bins, bounds_below
 
 
-def grow(_device: Device, plantings: Sequence[Planting]) -> NodeRecords:
+def grow(_device: Device, plantings: Sequence[Planting], has_subsets: bool) -> NodeRecords:
     (planting,) = plantings  # a thread gains nothing from more
     recipe, (n_trees, n_rows) = planting.recipe, planting.weights.shape
     work = make_workspace(n_rows, len(planting.bins.by_column), recipe)
     room = n_trees * min(2 * n_rows, 2 ** min(recipe.max_depth + 1, 32))
     facts, figures = np.empty((N_FACTS, room), np.int32), np.empty((N_FIGURES, room))
+    subsets = np.zeros((SUBSET_WORDS * has_subsets, room), np.int64)
     # Every class in every node would be far too much room, so guess, and repeat if it was short.
-    n_shares = room * 2 * recipe.n_classes.bit_length() if recipe.criterion >= GINI else 0
+    n_shares = room * 2 * recipe.n_columns.bit_length() if recipe.criterion >= GINI else 0
+    n_shares += room * planting.outputs.shape[1]
     while True:
-        out = NodeRecords(facts, figures, np.empty(n_shares, np.int32), np.empty(n_shares))
-        n_nodes, n_shares = _grow_trees(planting, work, out)
+        out = NodeRecords(facts, figures, np.empty(n_shares, np.int32), np.empty(n_shares), subsets)
+        n_nodes, n_shares = _grow_trees(planting, work, make_tallying(planting, work), out)
         if n_shares <= len(out.shares):
-            classes, shares = out.share_classes[:n_shares].copy(), out.shares[:n_shares].copy()
-            return NodeRecords(facts[:, :n_nodes], figures[:, :n_nodes], classes, shares)
+            shares = out.share_classes[:n_shares].copy(), out.shares[:n_shares].copy()
+            return NodeRecords(
+                facts[:, :n_nodes], figures[:, :n_nodes], *shares, subsets[:, :n_nodes]
+            )
 
 
 @cpu_kernel
-def _grow_trees(planting: Planting, work: Workspace, out: NodeRecords) -> tuple[int, int]:
+def _grow_trees(
+    planting: Planting, work: Workspace, tallying: Tallying | None, out: NodeRecords
+) -> tuple[int, int]:
     """Returns the numbers of nodes and of class shares."""
     recipe, index, n_shares = planting.recipe, 0, 0
     for tree in range(len(planting.keys)):
         n_rows, root_weight = _plant_root(planting, work, tree)
         n_pending = _push(work.pending, 0, 0, n_rows, 0, planting.keys[tree])
+        if tallying is not None:
+            tallying.recipe[ROOT_WEIGHT] = root_weight
+            tallying.pending_bounds[0, 0], tallying.pending_bounds[0, 1] = -ANY_VALUE, ANY_VALUE
         while n_pending:
             n_pending -= 1
             start, stop, depth, key = _peek(work.pending, n_pending)
@@ -67,24 +87,34 @@ def _grow_trees(planting: Planting, work: Workspace, out: NodeRecords) -> tuple[
             weight = float64(node.mass >> recipe.count_bits) * recipe.weight_unit
             record_node(out.facts, out.figures, index, tree, depth, stop - start, weight)
             n_shares = _record_value(planting, work, node, is_pure, out, index, n_shares)
-            if not is_pure and may_split(
-                stop - start, depth, recipe.min_split_rows, recipe.max_depth
-            ):
-                first, middle = _split(planting, work, node, key, root_weight, out, index)
+            if tallying is not None:
+                n_shares = _record_outputs(planting, work, node, out, index, n_shares)
+                tallying.bounds[0] = tallying.pending_bounds[n_pending, 0]
+                tallying.bounds[1] = tallying.pending_bounds[n_pending, 1]
+            is_open = may_split(stop - start, depth, recipe.min_split_rows, recipe.max_depth)
+            if is_open & (not is_pure):
+                first, middle = _split(planting, work, tallying, node, key, root_weight, out, index)
                 if middle > first:
-                    last, below = first + stop - start, depth + 1
-                    n_pending = _push(
-                        work.pending, n_pending, middle, last, below, child_key(key, 1)
-                    )
-                    n_pending = _push(
-                        work.pending, n_pending, first, middle, below, child_key(key, 0)
-                    )
+                    if tallying is not None:
+                        kind = planting.kinds[out.facts[TEST, index] >> 1]
+                        _push_bounds(tallying, node, int64(kind), n_pending)
+                    last, left, right = first + stop - start, child_key(key, 0), child_key(key, 1)
+                    n_pending = _push(work.pending, n_pending, middle, last, depth + 1, right)
+                    n_pending = _push(work.pending, n_pending, first, middle, depth + 1, left)
             index += 1
     for grown in range(index):  # in a loop of their own, the cache misses overlap
         record_threshold(
             out.facts, out.figures, grown, planting.bins.edges, planting.bins.first_edge
         )
     return index, n_shares
+
+
+def _push_bounds(tallying: Tallying, node: Node, kind: int, top: int) -> None:
+    for side in range(2):
+        bounds = tallying.pending_bounds[top + 1 - side]
+        bounds[0], bounds[1] = bounds_below(
+            tallying.recipe, kind, node.mass, node.total, tallying.split, tallying.bounds, side
+        )
 
 
 def _push(pending: Array, top: int, start: int, stop: int, depth: int, key: int) -> int:
@@ -173,9 +203,27 @@ def _record_value(
     return n_shares + node.total
 
 
+def _record_outputs(
+    planting: Planting, work: Workspace, node: Node, out: NodeRecords, index: int, n_shares: int
+) -> int:
+    """Each of several outputs has a share in every node: its mean."""
+    recipe, weight = planting.recipe, node.mass >> planting.recipe.count_bits
+    if not has_outputs(recipe.criterion):
+        return n_shares
+    out.facts[N_SHARES, index] = recipe.n_columns
+    for k in range(recipe.n_columns):
+        total = 0
+        for i in range(node.start, node.stop):
+            total += output_amount(planting, work, uint64(i), k)
+        out.share_classes[n_shares + k] = k
+        out.shares[n_shares + k] = node_mean(weight, total, 0.0, recipe.target_scale)
+    return n_shares + recipe.n_columns
+
+
 def _split(
     planting: Planting,
     work: Workspace,
+    tallying: Tallying | None,
     node: Node,
     key: int,
     root_weight: float,
@@ -184,15 +232,23 @@ def _split(
 ) -> tuple[int, int]:
     """Split the node if it gains. Returns where its children start, or (0, 0) for a leaf."""
     bins, recipe, n_rows = planting.bins, planting.recipe, node.stop - node.start
-    score, feature, cut, at = best_split(bins, recipe, work, node, key)
+    score, feature, cut, at = best_split(planting, work, tallying, node, key)
     if score == NO_SPLIT:
         return 0, 0
     gain = _gain(recipe, work, node, score) / root_weight * recipe.gain_unit
     if not gains_enough(gain, recipe.min_gain):
         return 0, 0
+    is_unordered = planting.kinds[feature] == UNORDERED
+    if tallying is not None:
+        for i in range(at, at + n_rows * is_unordered):
+            work.column[i] = as_two_bins(int64(work.column[i]), tallying.split)
     n_left, below, above = _survey_cut(work.column, at, n_rows, cut)
     test = node_test(feature, cut, n_left, n_rows)
-    record_split(out.facts, out.figures, index, test, below, above, gain)
+    share = gap_share(recipe.is_random, feature_key(key, feature))
+    record_split(out.facts, out.figures, index, test, below, above, share, gain)
+    if tallying is not None:  # noqa: SIM102  (Numba prunes only a plain test of None)
+        if is_unordered:
+            record_subset(out.figures, out.subsets, index, tallying.split)
     half = len(bins.by_row)
     first = node.start + half if node.start < half else node.start - half
     _partition(work, node, at, cut, first, first + n_left)

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from gpuselect.backend.types import Array, int64, uint16, uint64
 from gpuselect.trees.cpu.workspace import Node, Workspace
-from gpuselect.trees.planting import Bins
-from gpuselect.trees.rules import MISSING_BIN, cell_of, zoom_shift
+from gpuselect.trees.planting import Bins, Planting
+from gpuselect.trees.rules import MISSING_BIN, UNORDERED, cell_of, feature_key, window
 
 # Measured crossovers. None of them changes a result.
 _ROWS_WORTH_VECTORS = 32
@@ -43,14 +43,21 @@ def gather_bins(bins: Bins, work: Workspace, node: Node, feature: int, at: int) 
     return int64(lowest), int64(highest)
 
 
-def zoom_on(column: Array, at: int, n_rows: int, lowest: int, highest: int, n_cells: int) -> Zoom:
+def zoom_on(
+    planting: Planting, column: Array, feature: int, key: int, lowest: int, highest: int
+) -> Zoom:
     has_missing = highest == MISSING_BIN
     if has_missing:
         above = uint16(0)
-        for i in range(uint64(at), uint64(at + n_rows)):
-            above = max(above, uint16(column[i] + uint16(1)))  # the missing bin wraps round to 0
+        for bin_ in column:
+            above = max(above, uint16(bin_ + uint16(1)))  # the missing bin wraps round to 0
         highest = int64(above) - 1
-    shift = zoom_shift(highest - lowest, n_cells)
+    bins, recipe = planting.bins, planting.recipe
+    is_random = recipe.is_random & (planting.kinds[feature] != UNORDERED)
+    lowest, shift = window(
+        is_random, bins.edges, bins.first_edge[feature], lowest, highest, recipe.n_cells,
+        feature_key(key, feature),
+    )  # fmt: skip
     return Zoom(lowest, shift, cell_of(highest, lowest, shift), has_missing)
 
 

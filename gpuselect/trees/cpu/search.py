@@ -5,14 +5,17 @@ A scan returns its best score and `2 * cell + missing_left`, or -1 if it did not
 clears the histogram as it goes.
 """
 
-from gpuselect.backend.cpu_jit import lowest_set_bit
+from gpuselect.backend.instructions import lowest_set_bit
 from gpuselect.backend.types import float64, uint64
 from gpuselect.trees.cpu.histogram import Zoom, fill_histogram, gather_bins, zoom_on
-from gpuselect.trees.cpu.workspace import Node, Workspace
-from gpuselect.trees.planting import Bins, Recipe
+from gpuselect.trees.cpu.tallying import try_tally
+from gpuselect.trees.cpu.workspace import Node, Tallying, Workspace
+from gpuselect.trees.planting import Planting
+from gpuselect.trees.recipes import Recipe
 from gpuselect.trees.rules import (
     GINI,
     NO_SPLIT,
+    UNORDERED,
     VARIANCE,
     class_term,
     classes_score,
@@ -27,29 +30,48 @@ from gpuselect.trees.rules import (
 
 
 def best_split(
-    bins: Bins, recipe: Recipe, work: Workspace, node: Node, key: int
+    planting: Planting, work: Workspace, tallying: Tallying | None, node: Node, key: int
 ) -> tuple[float, int, int, int]:
     """The score, feature and cut, and where in `work.column` that feature's bins are."""
-    n_features, n_rows = bins.by_column.shape
+    (n_features, n_rows), size = planting.bins.by_column.shape, node.stop - node.start
     best, best_feature, best_cut = NO_SPLIT, 0, 0
     slot, at, found_varying = 0, 0, False
-    while wants_feature(slot, recipe.max_features, n_features, found_varying):
+    while wants_feature(slot, planting.recipe.max_features, n_features, found_varying):
         feature = draw_feature(work.feature_order, key, slot)
         slot += 1
-        lowest, highest = gather_bins(bins, work, node, feature, at)
+        lowest, highest = gather_bins(planting.bins, work, node, feature, at)
         if lowest == highest:
             continue
         found_varying = True
-        zoom = zoom_on(work.column, at, node.stop - node.start, lowest, highest, recipe.n_cells)
-        best, place = _try_feature(recipe, work, node, zoom, at, best)
-        cut = cut_at(place, lowest, zoom.shift, zoom.has_missing)
-        best_feature = feature if place >= 0 else best_feature
-        best_cut = cut if place >= 0 else best_cut
-        at = n_rows - at if place >= 0 else at
-        if node.stop - node.start == 2:
+        zoom = zoom_on(planting, work.column[at : at + size], feature, key, lowest, highest)
+        best, cut = _try_cuts(planting, work, tallying, node, feature, key, zoom, at, best)
+        best_feature = feature if cut >= 0 else best_feature
+        best_cut = cut if cut >= 0 else best_cut
+        at = n_rows - at if cut >= 0 else at
+        if (size == 2) & (cut >= 0):
             break  # any other feature would part the same two rows, and tie
     return_features(work.feature_order, slot)
     return best, best_feature, best_cut, n_rows - at
+
+
+def _try_cuts(
+    planting: Planting,
+    work: Workspace,
+    tallying: Tallying | None,
+    node: Node,
+    feature: int,
+    key: int,
+    zoom: Zoom,
+    at: int,
+    best: float,
+) -> tuple[float, int]:
+    """The best score, and its cut or -1 if it did not beat `best`."""
+    if tallying is not None:  # noqa: SIM102  (Numba prunes only a plain test of None)
+        if tallying.takes_all | (planting.kinds[feature] == UNORDERED):
+            return try_tally(planting, work, tallying, node, feature, key, zoom, at, best)
+    best, place = _try_feature(planting.recipe, work, node, zoom, at, best)
+    cut = cut_at(place, zoom.lowest, zoom.shift, zoom.has_missing)
+    return best, cut if place >= 0 else -1
 
 
 def _try_feature(

@@ -8,18 +8,21 @@ from gpuselect.backend.cpu_jit import cpu_kernel
 from gpuselect.backend.device import Device
 from gpuselect.backend.types import Array, float64, int64, uint64
 from gpuselect.trees.forest import Forest, Shares
-from gpuselect.trees.links import child_offset, end_of, feature_of, survives
+from gpuselect.trees.limits import limit_tree
+from gpuselect.trees.links import child_offset, end_of, feature_of, side_of, survives
 from gpuselect.trees.planting import Cut
 from gpuselect.trees.rules import walks_right
 
 _ROWS_IN_FLIGHT = 256
 _STEPS_BETWEEN_CHECKS = 3
 _NODES_IN_A_CACHE_LINE = 8
+_PLAIN, _MISSING, _SUBSETS = range(3)  # what a walk must take care of
 
 
 class _Walk(NamedTuple):
     link: Array
     threshold: Array
+    subset: Array
     X: Array
     rows: Array
     """The rows that are on their way down, and the node that each has reached."""
@@ -28,12 +31,21 @@ class _Walk(NamedTuple):
 
 def find_leaves(_device: Device, forest: Forest, X: Array, leaves: Array) -> None:
     X = np.ascontiguousarray(X)
-    walk = _Walk(forest.link, forest.threshold, X, *np.empty((2, _ROWS_IN_FLIGHT), np.uint32))
-    _find_leaves(walk, forest.roots, bool(np.isnan(X.min())), leaves)
+    scratch = np.empty((2, _ROWS_IN_FLIGHT), np.uint32)
+    walk = _Walk(forest.link, forest.threshold, np.ascontiguousarray(forest.subset), X, *scratch)
+    care = _SUBSETS if forest.subset.shape[1] else _MISSING if np.isnan(X.min()) else _PLAIN
+    _find_leaves(walk, forest.roots, care, leaves)
 
 
 def cut_ends(_device: Device, forest: Forest, cut: Cut, ends: Array) -> None:
     _cut_ends(forest.link, forest.depth, forest.n_rows, forest.gain, cut, ends)
+
+
+def limit_trees(
+    _device: Device, forest: Forest, cut: Cut, ends: Array, heap: Array, worth: Array
+) -> None:
+    bounds = np.append(forest.roots, forest.n_nodes)
+    _limit_trees(bounds, forest.link, forest.gain, cut, ends, heap, worth)
 
 
 def add_values(_device: Device, values: Array, leaves: Array, ends: Array, sums: Array) -> None:
@@ -45,7 +57,7 @@ def add_shares(_device: Device, shares: Shares, leaves: Array, ends: Array, sums
 
 
 @cpu_kernel
-def _find_leaves(walk: _Walk, roots: Array, has_missing: bool, leaves: Array) -> None:
+def _find_leaves(walk: _Walk, roots: Array, care: int, leaves: Array) -> None:
     """Many rows go down a tree together, so that none waits for memory or for a branch."""
     for tree in range(len(leaves)):
         _preload(walk, roots[tree], roots[tree + 1] if tree + 1 < len(roots) else len(walk.link))
@@ -54,10 +66,12 @@ def _find_leaves(walk: _Walk, roots: Array, has_missing: bool, leaves: Array) ->
             for i in range(n_walking):
                 walk.rows[i], walk.nodes[i] = first + i, roots[tree]
             while n_walking:
-                if has_missing:
-                    n_walking = _advance(walk, True, n_walking, leaves[tree])
+                if care == _PLAIN:  # each call is compiled for its constant
+                    n_walking = _advance(walk, _PLAIN, n_walking, leaves[tree])
+                elif care == _MISSING:
+                    n_walking = _advance(walk, _MISSING, n_walking, leaves[tree])
                 else:
-                    n_walking = _advance(walk, False, n_walking, leaves[tree])
+                    n_walking = _advance(walk, _SUBSETS, n_walking, leaves[tree])
 
 
 def _preload(walk: _Walk, start: int, stop: int) -> None:
@@ -69,22 +83,28 @@ def _preload(walk: _Walk, start: int, stop: int) -> None:
         walk.nodes[0] = touched  # so that the compiler keeps the reads
 
 
-def _step(walk: _Walk, has_missing: bool, i: int) -> int:
+def _step(walk: _Walk, care: int, i: int) -> int:
     node = walk.nodes[i]
     link = walk.link[node]
     value = float64(walk.X[walk.rows[i], uint64(feature_of(link))])
-    right = walks_right(value, walk.threshold[node], link if has_missing else 1)
+    if care == _SUBSETS:
+        return int64(
+            node
+            + child_offset(link)
+            + side_of(value, walk.threshold[node], link, walk.subset[node])
+        )
+    right = walks_right(value, walk.threshold[node], link if care == _MISSING else 1)
     return int64(node + child_offset(link) + right)
 
 
-def _advance(walk: _Walk, has_missing: bool, n_walking: int, leaves: Array) -> int:
+def _advance(walk: _Walk, care: int, n_walking: int, leaves: Array) -> int:
     """Move the rows down, and drop those that have stopped. Returns how many are left."""
     for _ in range(_STEPS_BETWEEN_CHECKS - 1):
         for i in range(n_walking):
-            walk.nodes[i] = _step(walk, has_missing, i)
+            walk.nodes[i] = _step(walk, care, i)
     n_left = 0
     for i in range(n_walking):
-        row, before, node = walk.rows[i], walk.nodes[i], _step(walk, has_missing, i)
+        row, before, node = walk.rows[i], walk.nodes[i], _step(walk, care, i)
         leaves[row] = node
         walk.rows[uint64(n_left)], walk.nodes[uint64(n_left)] = row, node
         n_left += node != before
@@ -108,6 +128,15 @@ def _cut_ends(link: Array, depth: Array, n_rows: Array, gain: Array, cut: Cut, e
             )
             ends[uint64(left)] = left if is_kept else end
             ends[uint64(left + 1)] = left + 1 if is_kept else end
+
+
+@cpu_kernel
+def _limit_trees(
+    bounds: Array, link: Array, gain: Array, cut: Cut, ends: Array, heap: Array, worth: Array
+) -> None:
+    for tree in range(len(bounds) - 1):
+        root, stop = bounds[tree], bounds[tree + 1]
+        limit_tree(root, stop, link, gain, cut.max_leaves, cut.ccp_alpha, ends, heap, worth)
 
 
 @cpu_kernel

@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuselect.backend.types import Array
-from gpuselect.trees.planting import Recipe, small_logarithms
-from gpuselect.trees.rules import GINI
+from gpuselect.trees.planting import Planting, small_logarithms
+from gpuselect.trees.recipes import Recipe
+from gpuselect.trees.rules import GINI, MOST_CATEGORIES, UNORDERED
+from gpuselect.trees.tallies import N_SPLIT_COLUMNS, SPARE_ROWS
 
 
 class Workspace(NamedTuple):
@@ -28,6 +30,21 @@ class Workspace(NamedTuple):
     logs: Array
 
 
+class Tallying(NamedTuple):
+    """For trees that need `tallies`. Others pass None, and are compiled without that code."""
+
+    takes_all: bool
+    """Or else only the unordered features."""
+    recipe: Array
+    tally: Array
+    """All zero between uses."""
+    listed: Array
+    split: Array
+    bounds: Array
+    """Of the node being split, and of each pending one."""
+    pending_bounds: Array
+
+
 class Node(NamedTuple):
     start: int
     stop: int
@@ -38,17 +55,33 @@ class Node(NamedTuple):
 
 
 def make_workspace(n_rows: int, n_features: int, recipe: Recipe) -> Workspace:
-    words = recipe.n_classes if recipe.criterion >= GINI else 2
+    words = recipe.n_columns if recipe.criterion >= GINI else 2
     return Workspace(
         rows=np.empty(2 * n_rows, np.uint32),
         mass=np.empty(2 * n_rows, np.int64),
         amount=np.empty(2 * n_rows, np.int64),
         column=np.empty(2 * n_rows, np.uint16),
         histogram=np.zeros((recipe.n_cells + 1) * words, np.int64),
-        occupied=np.zeros(recipe.n_cells // 64 + 1, np.int64),
+        occupied=np.zeros(max(recipe.n_cells, MOST_CATEGORIES) // 64 + 1, np.int64),
         class_weight=np.empty(words, np.int64),
         left_weight=np.empty(words, np.int64),
         feature_order=np.arange(n_features, dtype=np.uint32),
         pending=np.empty((min(n_rows, recipe.max_depth) + 2, 4), np.int64),
         logs=small_logarithms(),
+    )
+
+
+def make_tallying(planting: Planting, work: Workspace) -> Tallying | None:
+    if not planting.needs_tallies:
+        return None
+    recipe, kinds = planting.recipe, planting.kinds
+    n_cells = max(recipe.n_cells, MOST_CATEGORIES) + 1
+    return Tallying(
+        takes_all=bool(planting.outputs.shape[1] or kinds[kinds != UNORDERED].any()),
+        recipe=np.array(recipe, np.float64),
+        tally=np.zeros((n_cells + SPARE_ROWS, 1 + recipe.n_columns), np.int64),
+        listed=np.empty(n_cells, np.int32),
+        split=np.zeros(N_SPLIT_COLUMNS, np.int64),
+        bounds=np.empty(2),
+        pending_bounds=np.empty((len(work.pending), 2)),
     )

@@ -2,6 +2,14 @@
 
 from gpuselect.trees.cuda.binning import assign_bins
 from gpuselect.trees.cuda.growth import grow
-from gpuselect.trees.cuda.walk import add_shares, add_values, cut_ends, find_leaves
+from gpuselect.trees.cuda.walk import add_shares, add_values, cut_ends, find_leaves, limit_trees
 
-__all__ = ["add_shares", "add_values", "assign_bins", "cut_ends", "find_leaves", "grow"]
+__all__ = [
+    "add_shares",
+    "add_values",
+    "assign_bins",
+    "cut_ends",
+    "find_leaves",
+    "grow",
+    "limit_trees",
+]

@@ -81,7 +81,8 @@ def _mark_edges(
         rank, last = int64(ranks[column, position]), int64(n_distinct[column]) - 1
         bin_ = bin_of_rank[column, rank]
         edge = first_edge[column] + int64(bin_)
-        if rank == 0 or bin_of_rank[column, max(rank - 1, 0)] != bin_:
-            edges[edge, 0] = values[column, position]
+        previous = int64(bin_of_rank[column, max(rank - 1, 0)]) if rank > 0 else int64(-1)
+        for opened in range(first_edge[column] + previous + 1, edge + 1):
+            edges[opened, 0] = values[column, position]
         if rank == last or bin_of_rank[column, min(rank + 1, last)] != bin_:
             edges[edge, 1] = values[column, position]

@@ -18,6 +18,7 @@ from gpuselect.trees.cuda.blocks import (
 from gpuselect.trees.cuda.scoring import (
     has_range,
     is_better,
+    node_window,
     note_split,
     score_classes,
     score_sums,
@@ -26,30 +27,29 @@ from gpuselect.trees.cuda.scoring import (
 )
 from gpuselect.trees.cuda.tables import (
     AMOUNT,
-    CRITERION,
     FIRST_RUN,
     KEY,
-    MAX_FEATURES,
-    N_CELLS,
     N_RUNS,
     ROW,
     ROW_MASS,
     START,
     STOP,
     TREE,
-    setting,
 )
+from gpuselect.trees.cuda.tallying import needs_tally, try_tally
+from gpuselect.trees.recipes import CRITERION, MAX_FEATURES, PLANTING, setting
 from gpuselect.trees.rules import (
     GINI,
     MISSING_BIN,
     NO_SPLIT,
+    UNORDERED,
     cell_of,
     cut_at,
     draw_feature,
     return_features,
     wants_feature,
-    zoom_shift,
 )
+from gpuselect.trees.tallies import CUT
 
 # After a tile's own cells come one for the rows past it and one for missing values. Rows before
 # the tile count in its first cell. Masses come first, and then sums of targets.
@@ -62,13 +62,24 @@ def search_large_nodes(
     nodes: Array,
     recipes: Array,
     logs: Array,
+    edges: Array,
+    first_edge: Array,
     run_starts: Array,
+    kinds: Array,
+    outputs: Array,
+    bounds: Array,
+    tallies: Array,
+    unsigned_tallies: Array,
+    listed: Array,
     chosen: Array,
     orders: Array,
     splits: Array,
     scores: Array,
 ) -> None:
-    """A block takes one lane of a node: every `n_lanes`-th of the features that the node draws."""
+    """A block takes one lane of a node: every `n_lanes`-th of the features that the node draws.
+
+    If there are `tallies`, each block has one, and it takes whatever the histogram cannot.
+    """
     block, n_lanes = int64(jit.blockIdx.x), int64(scores.shape[1])
     for task in range(block, int64(len(chosen)) * n_lanes, int64(len(orders))):
         index, lane = chosen[task // n_lanes], task % n_lanes
@@ -78,13 +89,31 @@ def search_large_nodes(
         while wants_feature(slot, setting(recipe, MAX_FEATURES), int64(len(bins)), found_varying):
             feature = _draw_together(orders[block], node[KEY], slot)
             if slot % n_lanes == lane:
-                varies, score, cut = _try_feature(
-                    bins[feature], items, node, recipe, run_starts, logs
-                )
-                if rank() == 0 and (score > best or (varies and not found_varying)):
-                    note_split(splits[index, lane], feature, slot, cut)
-                best = max(best, score)
-                found_varying |= varies
+                column, split = bins[feature], splits[index, lane]
+                lowest, highest, has_missing = _range_of(column, items, node)
+                if has_range(lowest, highest, has_missing):
+                    kind, shift = int64(kinds[setting(recipe, PLANTING), feature]), int64(0)
+                    if kind == UNORDERED:
+                        lowest = int64(0)
+                    else:
+                        lowest, shift = node_window(
+                            recipe, node, edges, first_edge, feature, lowest, highest
+                        )
+                    if needs_tally(recipe, kind, bounds[index]):
+                        score = try_tally(
+                            column, items, node, recipe, logs, outputs, bounds[index], kind, feature,
+                            lowest, shift, tallies[block], unsigned_tallies[block], listed[block],
+                            best, split,
+                        )  # fmt: skip
+                        cut = split[CUT]
+                    else:
+                        score, cut = _try_cuts(
+                            column, items, node, recipe, run_starts, logs, lowest, highest, shift,
+                            has_missing,
+                        )  # fmt: skip
+                    if rank() == 0 and (score > best or not found_varying):
+                        note_split(split, feature, slot, cut)
+                    best, found_varying = max(best, score), True
             slot += 1
         if rank() == 0:
             return_features(orders[block], slot)
@@ -100,18 +129,27 @@ def _draw_together(order: Array, key: int, slot: int) -> int:
     return int64(drawn[0])
 
 
-def _try_feature(
-    column: Array, items: Array, node: Array, recipe: Array, run_starts: Array, logs: Array
-) -> tuple[bool, float, int]:
+def _range_of(column: Array, items: Array, node: Array) -> tuple[int, int, bool]:
     lowest, highest, has_missing = int64(MISSING_BIN), int64(-1), False
     for i in range(node[START] + rank(), node[STOP], THREADS):
         lowest, highest, has_missing = widen_range(
             int64(column[items[ROW, i]]), lowest, highest, has_missing
         )
-    lowest, highest, has_missing = extremes(lowest, highest, has_missing)
-    if not has_range(lowest, highest, has_missing):
-        return False, NO_SPLIT, int64(0)
-    shift = zoom_shift(highest - lowest, setting(recipe, N_CELLS))
+    return extremes(lowest, highest, has_missing)
+
+
+def _try_cuts(
+    column: Array,
+    items: Array,
+    node: Array,
+    recipe: Array,
+    run_starts: Array,
+    logs: Array,
+    lowest: int,
+    highest: int,
+    shift: int,
+    has_missing: bool,
+) -> tuple[float, int]:
     top, best, best_place = cell_of(highest, lowest, shift), NO_SPLIT, int64(0)
     for tile in range(0, top + 1, THREADS):
         origin = lowest + (tile << shift)  # the last bin of the tile's first cell
@@ -124,7 +162,7 @@ def _try_feature(
         if tile + rank() <= top and is_better(score, place, best, best_place):
             best, best_place = score, place
     best, best_place = best_of_block(best, best_place)
-    return True, best, cut_at(best_place, lowest, shift, has_missing)
+    return best, cut_at(best_place, lowest, shift, has_missing)
 
 
 def _fill(

@@ -1,17 +1,14 @@
 """What the searches of small and of large nodes have in common."""
 
 from gpuselect.backend.types import Array
-from gpuselect.trees.cuda.tables import (
+from gpuselect.trees.cuda.tables import KEY, MASS, TOTAL
+from gpuselect.trees.recipes import (
     COUNT_BITS,
     CRITERION,
-    CUT,
-    FEATURE,
-    MASS,
-    MIN_LEAF_ROWS,
-    MIN_LEAF_SHARE,
-    ROOT_WEIGHT,
-    SLOT,
-    TOTAL,
+    IS_RANDOM,
+    N_CELLS,
+    PLANTING,
+    is_allowed,
     setting,
 )
 from gpuselect.trees.rules import (
@@ -19,19 +16,30 @@ from gpuselect.trees.rules import (
     NO_SPLIT,
     class_term,
     classes_score,
-    leaves_are_allowed,
+    feature_key,
     sums_score,
+    window,
 )
+from gpuselect.trees.tallies import CUT, FEATURE, SLOT
 
 
-def _is_allowed(recipe: Array, node: Array, left_mass: int) -> bool:
-    count_bits, min_rows = setting(recipe, COUNT_BITS), setting(recipe, MIN_LEAF_ROWS)
-    min_weight = recipe[MIN_LEAF_SHARE] * recipe[ROOT_WEIGHT]
-    return leaves_are_allowed(left_mass, node[MASS], count_bits, min_rows, min_weight)
+def node_window(
+    recipe: Array,
+    node: Array,
+    edges: Array,
+    first_edge: Array,
+    feature: int,
+    lowest: int,
+    highest: int,
+) -> tuple[int, int]:
+    first, key = first_edge[setting(recipe, PLANTING), feature], feature_key(node[KEY], feature)
+    return window(
+        recipe[IS_RANDOM] > 0, edges, first, lowest, highest, setting(recipe, N_CELLS), key
+    )
 
 
 def score_sums(recipe: Array, node: Array, left_mass: int, left_sum: int, logs: Array) -> float:
-    if not _is_allowed(recipe, node, left_mass):
+    if not is_allowed(recipe, left_mass, node[MASS]):
         return NO_SPLIT
     criterion, bits = setting(recipe, CRITERION), setting(recipe, COUNT_BITS)
     return sums_score(criterion, left_mass >> bits, left_sum, node[MASS] >> bits, node[TOTAL], logs)
@@ -40,7 +48,7 @@ def score_sums(recipe: Array, node: Array, left_mass: int, left_sum: int, logs: 
 def score_classes(
     recipe: Array, node: Array, left_mass: int, left: float, right: float, logs: Array
 ) -> float:
-    if not _is_allowed(recipe, node, left_mass):
+    if not is_allowed(recipe, left_mass, node[MASS]):
         return NO_SPLIT
     criterion, bits = setting(recipe, CRITERION), setting(recipe, COUNT_BITS)
     return classes_score(criterion, left_mass >> bits, node[MASS] >> bits, left, right, logs)

@@ -5,6 +5,7 @@ from gpuselect.backend.types import Array, float64, int32, int64
 from gpuselect.trees.cuda.scoring import (
     has_range,
     is_better,
+    node_window,
     note_split,
     score_classes,
     score_sums,
@@ -13,17 +14,14 @@ from gpuselect.trees.cuda.scoring import (
 )
 from gpuselect.trees.cuda.tables import (
     AMOUNT,
-    CRITERION,
     KEY,
-    MAX_FEATURES,
-    N_CELLS,
     ROW,
     ROW_MASS,
     START,
     STOP,
     TREE,
-    setting,
 )
+from gpuselect.trees.recipes import CRITERION, MAX_FEATURES, setting
 from gpuselect.trees.rules import (
     GINI,
     MISSING_BIN,
@@ -34,7 +32,6 @@ from gpuselect.trees.rules import (
     goes_right,
     return_features,
     wants_feature,
-    zoom_shift,
 )
 
 MOST_ROWS = 32
@@ -47,6 +44,8 @@ def search_small_nodes(
     nodes: Array,
     recipes: Array,
     logs: Array,
+    edges: Array,
+    first_edge: Array,
     chosen: Array,
     orders: Array,
     splits: Array,
@@ -60,7 +59,9 @@ def search_small_nodes(
         best, slot, found_varying = NO_SPLIT, int64(0), False
         while wants_feature(slot, setting(recipe, MAX_FEATURES), int64(len(bins)), found_varying):
             feature = draw_feature(order, node[KEY], slot)
-            varies, score, cut = _try_feature(bins[feature], items, node, recipe, logs)
+            varies, score, cut = _try_feature(
+                bins, feature, items, node, recipe, logs, edges, first_edge
+            )
             found_varying |= varies
             if score > best:
                 best = score
@@ -76,22 +77,27 @@ def _kept(i: int) -> int:
 
 
 def _try_feature(
-    column: Array, items: Array, node: Array, recipe: Array, logs: Array
+    bins: Array,
+    feature: int,
+    items: Array,
+    node: Array,
+    recipe: Array,
+    logs: Array,
+    edges: Array,
+    first_edge: Array,
 ) -> tuple[bool, float, int]:
     kept = jit.shared_memory(int32, MOST_ROWS * THREADS)
     n_rows = node[STOP] - node[START]
     lowest, highest, has_missing = int64(MISSING_BIN), int64(-1), False
     for i in range(n_rows):
-        bin_ = int64(column[items[ROW, node[START] + i]])
+        bin_ = int64(bins[feature, items[ROW, node[START] + i]])
         kept[_kept(i)] = int32(bin_)
         lowest, highest, has_missing = widen_range(bin_, lowest, highest, has_missing)
-    varies = has_range(lowest, highest, has_missing)
-    best, best_place, shift = (
-        NO_SPLIT,
-        int64(0),
-        zoom_shift(highest - lowest, setting(recipe, N_CELLS)),
-    )
-    for i in range(n_rows * int64(varies)):
+    if not has_range(lowest, highest, has_missing):
+        return False, NO_SPLIT, int64(0)
+    lowest, shift = node_window(recipe, node, edges, first_edge, feature, lowest, highest)
+    best, best_place = NO_SPLIT, int64(0)
+    for i in range(n_rows):
         if kept[_kept(i)] != MISSING_BIN:
             for missing_left in range(1 + int64(has_missing)):
                 place = 2 * cell_of(int64(kept[_kept(i)]), lowest, shift) + missing_left
@@ -102,7 +108,7 @@ def _try_feature(
                     score = _try_sums(kept, items, node, recipe, cut, logs)
                 if is_better(score, place, best, best_place):
                     best, best_place = score, place
-    return varies, best, cut_at(best_place, lowest, shift, has_missing)
+    return True, best, cut_at(best_place, lowest, shift, has_missing)
 
 
 def _try_sums(

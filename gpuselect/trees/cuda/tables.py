@@ -6,25 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuselect.backend.device import Device
-from gpuselect.backend.types import Array, int64
-from gpuselect.trees.planting import Planting, Recipe, small_logarithms
-from gpuselect.trees.rules import GINI
-
-# Columns of `recipes` (float64, a row for each tree): the fields of `Recipe`, and then two more.
-CRITERION = Recipe._fields.index("criterion")
-N_CELLS = Recipe._fields.index("n_cells")
-MAX_FEATURES = Recipe._fields.index("max_features")
-MIN_LEAF_ROWS = Recipe._fields.index("min_leaf_rows")
-MIN_LEAF_SHARE = Recipe._fields.index("min_leaf_share")
-MAX_DEPTH = Recipe._fields.index("max_depth")
-MIN_SPLIT_ROWS = Recipe._fields.index("min_split_rows")
-MIN_GAIN = Recipe._fields.index("min_gain")
-COUNT_BITS = Recipe._fields.index("count_bits")
-WEIGHT_UNIT = Recipe._fields.index("weight_unit")
-CENTRE = Recipe._fields.index("centre")
-TARGET_SCALE = Recipe._fields.index("target_scale")
-GAIN_UNIT = Recipe._fields.index("gain_unit")
-FOLD, ROOT_WEIGHT = len(Recipe._fields), len(Recipe._fields) + 1
+from gpuselect.backend.types import Array
+from gpuselect.trees.planting import Planting, small_logarithms
+from gpuselect.trees.recipes import ROOT_WEIGHT
+from gpuselect.trees.rules import GINI, MOST_CATEGORIES
+from gpuselect.trees.tallies import SPARE_ROWS
 
 # Columns of `nodes` (int64, a row for each node of a level). A run is a stretch of a node's rows
 # with one target, so with rows grouped by class each class is one run.
@@ -33,8 +19,6 @@ START, STOP, TREE, KEY, MASS, TOTAL, FIRST_RUN, N_RUNS = range(8)
 # Rows of `items` (int64, a column for each training row of each node).
 ROW, ROW_MASS, AMOUNT, OWNER, N_ITEM_FIELDS = range(5)
 
-# Columns of a split (int64): the feature, its slot among the node's draws, and the packed cut.
-FEATURE, SLOT, CUT, N_SPLIT_COLUMNS = range(4)
 NO_FEATURE = -1
 
 
@@ -46,15 +30,23 @@ class Shared(NamedTuple):
     """The same bins, indexed alike and laid out row by row."""
     edges: Array
     first_edge: Array
-    """(folds, features)"""
+    """(plantings, features), as is `kinds`."""
+    kinds: Array
+    outputs: Array
     targets: Array
     recipes: Array
+    """A row for each tree."""
     logs: Array
     by_class: bool
     most_features: int
+    tally_shape: tuple[int, int] | None
+    """None unless some tree needs `tallies`."""
+    has_subsets: bool
 
 
-def share(device: Device, plantings: Sequence[Planting]) -> tuple[Shared, list[int]]:
+def share(
+    device: Device, plantings: Sequence[Planting], has_subsets: bool
+) -> tuple[Shared, list[int]]:
     """The batch's tables, and where each planting's rows start in them."""
     xp = device.xp
     folds = list({id(planting.bins): planting for planting in plantings}.values())
@@ -65,22 +57,29 @@ def share(device: Device, plantings: Sequence[Planting]) -> tuple[Shared, list[i
     def joined(arrays: list[Array], axis: int = 0) -> Array:
         return arrays[0] if len(arrays) == 1 else xp.concat(arrays, axis=axis)
 
-    settings = np.array([(*p.recipe, number[id(p.bins)]) for p in plantings], np.float64)
-    settings = np.repeat(settings, [len(p.keys) for p in plantings], axis=0)
-    root_weights = xp.astype(joined([xp.sum(p.weights, axis=1) for p in plantings]), xp.float64)
+    recipes = np.array([p.recipe._replace(planting=i) for i, p in enumerate(plantings)], np.float64)
+    recipes = device.put(np.repeat(recipes, [len(p.keys) for p in plantings], axis=0))
+    root_weights = joined([xp.sum(p.weights, axis=1) for p in plantings])
+    recipes[:, ROOT_WEIGHT] = xp.astype(root_weights, xp.float64)
+    tally_shape = (
+        max(MOST_CATEGORIES, *(p.recipe.n_cells for p in plantings)) + 1 + SPARE_ROWS,
+        max(p.recipe.n_columns for p in plantings) + 1,
+    )
     shared = Shared(
         by_column=joined([fold.bins.by_column for fold in folds], axis=1),
         by_row=joined([fold.bins.by_row for fold in folds]).T,
         edges=joined([fold.bins.edges for fold in folds]),
-        first_edge=xp.stack([fold.bins.first_edge + first_edge[i] for i, fold in enumerate(folds)]),
+        first_edge=xp.stack(
+            [p.bins.first_edge + first_edge[number[id(p.bins)]] for p in plantings]
+        ),
+        kinds=device.put(np.stack([planting.kinds for planting in plantings])),
+        outputs=joined([fold.outputs for fold in folds]),
         targets=joined([fold.targets for fold in folds]),
-        recipes=xp.concat([device.put(settings), root_weights[:, None]], axis=1),
+        recipes=recipes,
         logs=device.put(small_logarithms()),
         by_class=plantings[0].recipe.criterion >= GINI,
         most_features=max(planting.recipe.max_features for planting in plantings),
+        tally_shape=tally_shape if any(p.needs_tallies for p in plantings) else None,
+        has_subsets=has_subsets,
     )
     return shared, [first_row[number[id(planting.bins)]] for planting in plantings]
-
-
-def setting(recipe: Array, column: int) -> int:
-    return int64(recipe[column])

@@ -1,0 +1,1 @@
+"""Boosting and bagging, on the tree engine or on any other learner."""

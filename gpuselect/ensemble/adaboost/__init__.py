@@ -1,0 +1,1 @@
+"""AdaBoost: SAMME for classes and R2 for targets."""

@@ -1,0 +1,79 @@
+"""The rounds of AdaBoost. Each yields a member's weight and error, until the algorithm stops."""
+
+from collections.abc import Iterator
+from itertools import count
+from math import exp, log
+
+import numpy as np
+
+from gpuselect.backend.types import HostArray
+from gpuselect.ensemble.adaboost.weak import Weak
+from gpuselect.resampling.draws import RowDraws
+from gpuselect.trees.training import SAMPLE, most_weight, tree_keys
+
+_LEAST_WEIGHT = float(np.finfo(np.float64).eps)
+
+
+def weight_scale(n_rows: int) -> float:
+    """The integer that stands for all the weight. Rounding and clipping may add to it."""
+    return float(most_weight(n_rows) // 2)
+
+
+def samme(weak: Weak, start: HostArray, rate: float) -> Iterator[tuple[float, float]]:
+    """Zhu, Zou, Rosset and Hastie's SAMME. Errors come from integer sums, so devices agree."""
+    device, xp, n_classes = weak.resources.device, weak.resources.xp, weak.fold.n_classes
+    y, weights = (
+        device.put(weak.fold.y[weak.rows].astype(np.int32)),
+        device.put(start / start.sum()),
+    )
+    scale = weight_scale(len(weak.fold.rows))
+    for number in count():
+        weights = xp.maximum(weights, _LEAST_WEIGHT)
+        fixed = xp.maximum(xp.astype(weights * scale + 0.5, xp.int64), 1)
+        is_wrong = xp.astype(weak.fit(fixed, weights) != y, xp.int64)
+        total, wrong = device.to_host(xp.stack([xp.sum(fixed), xp.sum(fixed * is_wrong)])).tolist()
+        if not wrong:
+            yield 1.0, 0.0
+            return
+        if wrong / total >= 1 - 1 / n_classes - 1e-12:
+            if number == 0:
+                raise ValueError(
+                    "The first weak learner is no better than chance, so AdaBoost cannot be fitted."
+                )
+            return
+        alpha = rate * (log((total - wrong) / wrong) + log(n_classes - 1))
+        yield alpha, wrong / total
+        # Shrinking the right rows equals raising the wrong ones, and cannot overflow.
+        factors = np.array([exp(-alpha), 1]) * scale / (exp(-alpha) * (total - wrong) + wrong)
+        weights *= xp.take(device.put(factors), is_wrong)
+
+
+def r2(
+    weak: Weak, start: HostArray, rate: float, loss: str, seed: int
+) -> Iterator[tuple[float, float]]:
+    """Drucker's AdaBoost.R2. Its weights stay on the host, which is where draws are set up."""
+    device, y, weights = weak.resources.device, weak.fold.targets[weak.rows], start
+    for number in count():
+        weights = np.maximum(weights / weights.sum(), _LEAST_WEIGHT)
+        keys = tree_keys(seed, range(number, number + 1), SAMPLE)
+        counts = RowDraws(device, len(y), len(y), weights).counts(keys)[0, :]
+        losses = np.abs(
+            device.to_host(weak.fit(device.xp.astype(counts, device.xp.int64), None)) - y
+        )
+        losses /= losses.max() or 1
+        losses = (
+            losses**2
+            if loss == "square"
+            else -np.expm1(-losses)
+            if loss == "exponential"
+            else losses
+        )
+        error = float((weights * losses).sum())
+        if error >= 0.5 and number > 0:
+            return
+        if not 0 < error < 0.5:
+            yield 1.0, error
+            return
+        alpha = rate * log((1 - error) / error)
+        yield alpha, error
+        weights = weights * np.exp(alpha * (losses - losses.max()))

@@ -1,0 +1,125 @@
+"""Three ways to fit a round's weak learner: a stump, a tree, or any estimator."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from gpuselect.backend.placement import device_of
+from gpuselect.backend.resources import Resources
+from gpuselect.backend.types import Array, HostArray
+from gpuselect.ensemble.adaboost.committees import node_predictions
+from gpuselect.ensemble.members import new_member, predictions_of, readable_by
+from gpuselect.trees.averaging import find_leaves
+from gpuselect.trees.fold import Fold
+from gpuselect.trees.forest import Forest, join
+from gpuselect.trees.growing import grow
+from gpuselect.trees.rules import FALLING, RISING
+from gpuselect.trees.settings import count_bins, cut_of
+from gpuselect.trees.stepwise.stumps import Stump, Stumps
+from gpuselect.trees.stepwise.tables import BYTE_BINS
+from gpuselect.trees.training import Training
+
+
+class Weak(ABC):
+    """It fits `rows` of a fold. Each integer weight stands for `unit`."""
+
+    def __init__(self, resources: Resources, fold: Fold, rows: HostArray, unit: float) -> None:
+        self.resources, self.fold, self.rows, self.unit = resources, fold, rows, unit
+
+    @abstractmethod
+    def fit(self, weights: Array, exact: Array | None) -> Array:
+        """Fit the next member, and predict the rows. `exact` is the weights before rounding."""
+
+    @abstractmethod
+    def members(self, rounds: slice) -> Forest | list[Any]: ...
+
+    def _features(self) -> Array:
+        return self.resources.device.take_rows(self.fold.data.X, self.fold.rows[self.rows])
+
+
+def suits_stumps(training: Training, tree: Any) -> bool:
+    """Whether the tree is one split by the best of all the features, among few enough bins."""
+    growth, cut = training.growth, cut_of(tree, len(training.fold.rows))
+    is_plain = cut.max_depth == 1 and cut.min_split_rows == 2 * training.recipe.min_leaf_rows
+    is_plain &= not (
+        cut.min_gain or cut.ccp_alpha or growth.is_random or growth.min_weight_fraction_leaf
+    )
+    is_plain &= growth.max_features == len(training.kinds)
+    is_plain &= not np.isin(training.kinds, (RISING, FALLING)).any()
+    return is_plain and training.fold.n_classes > 0 and count_bins(growth.max_bins)[1] <= BYTE_BINS
+
+
+class WeakStumps(Weak):
+    def __init__(
+        self, resources: Resources, training: Training, rows: HostArray, unit: float
+    ) -> None:
+        super().__init__(resources, training.fold, rows, unit)
+        self._finder = Stumps(resources, training, rows)
+        self._stumps: list[Stump] = []
+
+    def fit(self, weights: Array, exact: Array | None) -> Array:
+        stump, predicted = self._finder.fit(weights)
+        self._stumps.append(stump)
+        return predicted
+
+    def members(self, rounds: slice) -> Forest:
+        return self._finder.forest(self._stumps[rounds], self.unit)
+
+
+class WeakTrees(Weak):
+    def __init__(
+        self, resources: Resources, training: Training, rows: HostArray, unit: float, tree: Any
+    ) -> None:
+        super().__init__(resources, training.fold, rows, unit)
+        self._training, self._cut, self._X = training, cut_of(tree, len(rows)), self._features()
+        places = np.full(len(self.fold.rows), len(rows))  # the other rows get a weight of 0
+        places[rows] = np.arange(len(rows))
+        self._places = resources.device.put(places)
+        self._trees: list[Forest] = []
+
+    def fit(self, weights: Array, exact: Array | None) -> Array:
+        xp, training, cut = self.resources.xp, self._training, self._cut
+        number = range(len(self._trees), len(self._trees) + 1)
+        spread = xp.take(xp.concat([weights, xp.zeros_like(weights[:1])]), self._places)
+        planting = training.planting(number, cut, spread[None, :])
+        planting = planting._replace(recipe=planting.recipe._replace(weight_unit=self.unit))
+        tree = training.finished(grow(self.resources, training, [planting]), number)
+        self._trees.append(tree if cut == cut.on_growth else tree.pruned(cut))
+        leaves = find_leaves(self._trees[-1], self._X)[0, :]
+        return xp.take(node_predictions(self._trees[-1], self.fold.n_classes), leaves)
+
+    def members(self, rounds: slice) -> Forest:
+        return join(self._trees[rounds], self.resources)
+
+
+class WeakEstimators(Weak):
+    """Without exact weights, it is given counts and trains on that many copies of each row."""
+
+    def __init__(
+        self, resources: Resources, fold: Fold, rows: HostArray, template: Any, seed: int
+    ) -> None:
+        super().__init__(resources, fold, rows, 1.0)
+        self._template, self._seed, self._X = (
+            template,
+            seed,
+            readable_by(template, resources, self._features()),
+        )
+        self._y = fold.y[rows] if fold.labels is None else fold.labels[fold.y[rows]]
+        self._fitted: list[Any] = []
+
+    def fit(self, weights: Array, exact: Array | None) -> Array:
+        device, member = (
+            self.resources.device,
+            new_member(self._template, self._seed, len(self._fitted)),
+        )
+        if exact is None:
+            copies = np.repeat(np.arange(len(self._y)), device.to_host(weights))
+            member.fit(device_of(self._X).take_rows(self._X, copies), self._y[copies])
+        else:
+            member.fit(self._X, self._y, sample_weight=device.to_host(exact).copy())
+        self._fitted.append(member)
+        return device.put(predictions_of(member, self._X, self.fold.labels))
+
+    def members(self, rounds: slice) -> list[Any]:
+        return self._fitted[rounds]

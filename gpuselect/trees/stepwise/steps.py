@@ -1,0 +1,290 @@
+"""The steps that decide a tree which grows leaf by leaf. They are compiled for both devices.
+
+A device repeats: sum the rows that `fills` names; `search_feature` for each new node and feature;
+`choose_and_pick`; and send the picked leaves' rows to their children.
+"""
+
+from gpuselect.backend.team import barrier, rank, team_size
+from gpuselect.backend.types import Array, float64, int64
+from gpuselect.trees.recipes import (
+    COUNT_BITS,
+    GAIN_UNIT,
+    L2,
+    MAX_DEPTH,
+    MAX_FEATURES,
+    MIN_SPLIT_ROWS,
+    TARGET_SCALE,
+    setting,
+)
+from gpuselect.trees.records import VALUE as RECORDED_VALUE
+from gpuselect.trees.records import record_node, record_split, record_subset, record_threshold
+from gpuselect.trees.rules import (
+    ANY_VALUE,
+    NO_SPLIT,
+    UNORDERED,
+    child_key,
+    draw_feature,
+    gap_share,
+    may_split,
+    newton_purity,
+    node_test,
+    return_features,
+)
+from gpuselect.trees.stepwise.search import bins_beside, search_stored, sum_cells
+from gpuselect.trees.stepwise.tables import (
+    ABOVE,
+    BELOW,
+    CHILD,
+    DEPTH,
+    FIRST_NEW,
+    GAIN,
+    IS_SEARCHED,
+    KEY,
+    LOWER,
+    MASS,
+    MAX_LEAVES,
+    MISSING,
+    MOST_PICKED,
+    N_NODES,
+    N_RECORDED,
+    N_TALLIES,
+    OWNER,
+    QUEUE,
+    RECORD,
+    SMALLER,
+    TALLY,
+    TARGET,
+    TOTAL,
+    UPPER,
+    VALUE,
+)
+from gpuselect.trees.tallies import (
+    CUT,
+    FEATURE,
+    LEFT_MASS,
+    LEFT_SUM,
+    N_SPLIT_COLUMNS,
+    bounds_below,
+    value_of,
+)
+
+_NOISE = float64(1e-13)  # of a score: a smaller gain is rounding
+
+
+def plant_root(plan: Array, nodes: Array, marks: Array, fills: Array, key: int) -> None:
+    plan[N_NODES] = 1
+    plan[FIRST_NEW] = 0
+    plan[N_TALLIES] = 1
+    _open(nodes[0], marks[0], int64(0), key, -ANY_VALUE, ANY_VALUE)
+    nodes[0, IS_SEARCHED] = 1
+    _cancel(fills)
+    fills[0, OWNER] = 0
+    fills[0, TARGET] = 0
+
+
+def _open(node: Array, mark: Array, depth: int, key: int, lower: float, upper: float) -> None:
+    node[DEPTH] = depth
+    node[KEY] = key
+    node[TALLY] = 0
+    node[SMALLER] = -1
+    node[CHILD] = 0
+    mark[LOWER] = lower
+    mark[UPPER] = upper
+    mark[GAIN] = float64(0)
+
+
+def _cancel(fills: Array) -> None:
+    for i in range(int64(len(fills))):
+        fills[i, OWNER] = -1
+
+
+def search_feature(
+    index: int,
+    feature: int,
+    plan: Array,
+    recipe: Array,
+    logs: Array,
+    kinds: Array,
+    n_bins: Array,
+    nodes: Array,
+    marks: Array,
+    tallies: Array,
+    listed: Array,
+    option: Array,
+) -> float:
+    node, missing, size = nodes[index], plan[MISSING], n_bins[feature]
+    if node[IS_SEARCHED] == 0:
+        return NO_SPLIT
+    tally, mass, total = tallies[node[TALLY], feature], node[MASS], node[TOTAL]
+    if node[SMALLER] >= 0:
+        _subtract(tally, tallies[nodes[node[SMALLER], TALLY], feature], size, missing)
+    if index == 0:
+        mass, total = (
+            sum_cells(tally, size, missing, int64(0)),
+            sum_cells(tally, size, missing, int64(1)),
+        )
+    kind = int64(kinds[feature])
+    return search_stored(
+        recipe, logs, marks[index], kind, tally, size, missing, mass, total, listed, option
+    )
+
+
+def _subtract(tally: Array, part: Array, n_bins: int, missing: int) -> None:
+    for cell in range(n_bins):
+        tally[cell, 0] -= part[cell, 0]
+        tally[cell, 1] -= part[cell, 1]
+    tally[missing, 0] -= part[missing, 0]
+    tally[missing, 1] -= part[missing, 1]
+
+
+def choose_and_pick(
+    plan: Array,
+    recipe: Array,
+    kinds: Array,
+    n_bins: Array,
+    nodes: Array,
+    marks: Array,
+    splits: Array,
+    fills: Array,
+    tallies: Array,
+    scores: Array,
+    options: Array,
+    feature_order: Array,
+) -> None:
+    """Give each new node its best split. Then split the leaves that gain most. A team runs it."""
+    first, stop = plan[FIRST_NEW], plan[N_NODES]
+    for index in range(first + rank(), stop, team_size()):
+        node, split = nodes[index], splits[index]
+        if index == 0:
+            node[MASS] = sum_cells(tallies[0, 0], n_bins[0], plan[MISSING], int64(0))
+            node[TOTAL] = sum_cells(tallies[0, 0], n_bins[0], plan[MISSING], int64(1))
+        feature = _best_feature(
+            recipe, node[KEY], scores[index - first], feature_order[index - first]
+        )
+        if scores[index - first, feature] != NO_SPLIT:
+            for column in range(N_SPLIT_COLUMNS):
+                split[column] = options[index - first, feature, column]
+            split[FEATURE] = feature
+            below, above = bins_beside(tallies[node[TALLY], feature], n_bins[feature], split[CUT])
+            node[BELOW] = below
+            node[ABOVE] = above
+            marks[index, GAIN] = _gain(recipe, node, marks[index], scores[index - first, feature])
+    barrier()
+    if rank() == 0:
+        _cancel(fills)
+        plan[FIRST_NEW] = stop
+        for pick in range(min(plan[MOST_PICKED], plan[MAX_LEAVES] - ((stop + 1) >> 1))):
+            best = _best_leaf(nodes, marks, stop)
+            if best < 0:
+                break
+            kind = int64(kinds[splits[best, FEATURE]])
+            _make_children(plan, recipe, kind, nodes, marks, splits[best], best)
+            _plan_fill(plan, nodes, recipe, best, fills[pick])
+
+
+def _best_feature(recipe: Array, key: int, scores: Array, order: Array) -> int:
+    """Of those that the node draws. Ties go to the first."""
+    n_drawn, best = setting(recipe, MAX_FEATURES), int64(0)
+    draws = n_drawn < int64(len(scores))
+    for slot in range(n_drawn):
+        feature = draw_feature(order, key, slot) if draws else int64(slot)
+        best = feature if (slot == 0) | (scores[feature] > scores[best]) else best
+    return_features(order, n_drawn * int64(draws))
+    return best
+
+
+def _gain(recipe: Array, node: Array, bounds: Array, score: float) -> float:
+    weight, value = (
+        node[MASS] >> setting(recipe, COUNT_BITS),
+        value_of(recipe, node[MASS], node[TOTAL], bounds),
+    )
+    gain = score - newton_purity(weight, node[TOTAL], recipe[L2], value)
+    return gain if gain > _NOISE * max(score, -score) else float64(0)
+
+
+def _best_leaf(nodes: Array, marks: Array, stop: int) -> int:
+    best, most = int64(-1), float64(0)
+    for index in range(stop):
+        if (marks[index, GAIN] > most) & (nodes[index, CHILD] == 0):
+            best, most = int64(index), marks[index, GAIN]
+    return best
+
+
+def _count(recipe: Array, mass: int) -> int:
+    return mass & ((int64(1) << setting(recipe, COUNT_BITS)) - 1)
+
+
+def _make_children(
+    plan: Array, recipe: Array, kind: int, nodes: Array, marks: Array, split: Array, index: int
+) -> None:
+    parent, left = nodes[index], plan[N_NODES]
+    parent[CHILD] = left
+    plan[N_NODES] = left + 2
+    has_room = (left + 3) >> 1 < plan[MAX_LEAVES]
+    min_rows, max_depth = setting(recipe, MIN_SPLIT_ROWS), setting(recipe, MAX_DEPTH)
+    for side in range(int64(2)):
+        child, depth = nodes[left + side], parent[DEPTH] + 1
+        lower, upper = bounds_below(
+            recipe, kind, parent[MASS], parent[TOTAL], split, marks[index], side
+        )
+        _open(child, marks[left + side], depth, child_key(parent[KEY], side), lower, upper)
+        child[MASS] = split[LEFT_MASS] if side == 0 else parent[MASS] - split[LEFT_MASS]
+        child[TOTAL] = split[LEFT_SUM] if side == 0 else parent[TOTAL] - split[LEFT_SUM]
+        child[IS_SEARCHED] = int64(
+            has_room & may_split(_count(recipe, child[MASS]), depth, min_rows, max_depth)
+        )
+
+
+def _plan_fill(plan: Array, nodes: Array, recipe: Array, index: int, fill: Array) -> None:
+    """The smaller child's rows are summed. The larger takes over its parent's tally."""
+    left = nodes[index, CHILD]
+    is_right = _count(recipe, nodes[left + 1, MASS]) < _count(recipe, nodes[left, MASS])
+    smaller, larger = left + int64(is_right), left + 1 - int64(is_right)
+    if nodes[larger, IS_SEARCHED] != 0:
+        nodes[larger, TALLY] = nodes[index, TALLY]
+        nodes[larger, SMALLER] = smaller
+        nodes[smaller, TALLY] = plan[N_TALLIES]
+        fill[OWNER] = smaller
+        fill[TARGET] = plan[N_TALLIES]
+        plan[N_TALLIES] += 1
+
+
+def record_tree(
+    tree: int,
+    plan: Array,
+    recipe: Array,
+    kinds: Array,
+    nodes: Array,
+    marks: Array,
+    splits: Array,
+    edges: Array,
+    first_edge: Array,
+    facts: Array,
+    figures: Array,
+    subsets: Array,
+) -> None:
+    """Level by level. A leaf's VALUE is what its rows gain, which for a lone root is nothing."""
+    nodes[0, QUEUE] = 0
+    n_queued = int64(1)
+    for place in range(plan[N_NODES]):
+        index, record = nodes[place, QUEUE], plan[N_RECORDED] + place
+        node, split = nodes[index], splits[index]
+        n_rows, value = (
+            _count(recipe, node[MASS]),
+            value_of(recipe, node[MASS], node[TOTAL], marks[index]),
+        )
+        node[RECORD] = record
+        marks[index, VALUE] = value / recipe[TARGET_SCALE] if plan[N_NODES] > 1 else float64(0)
+        record_node(facts, figures, record, tree, node[DEPTH], n_rows, float64(n_rows))
+        figures[RECORDED_VALUE, record] = marks[index, VALUE]
+        if node[CHILD] != 0:
+            test = node_test(split[FEATURE], split[CUT], _count(recipe, split[LEFT_MASS]), n_rows)
+            gain, share = marks[index, GAIN] * recipe[GAIN_UNIT], gap_share(False, node[KEY])
+            record_split(facts, figures, record, test, node[BELOW], node[ABOVE], share, gain)
+            if kinds[split[FEATURE]] == UNORDERED:
+                record_subset(figures, subsets, record, split)
+            record_threshold(facts, figures, record, edges, first_edge)
+            nodes[n_queued, QUEUE] = node[CHILD]
+            nodes[n_queued + 1, QUEUE] = node[CHILD] + 1
+            n_queued += 2
+    plan[N_RECORDED] += plan[N_NODES]
