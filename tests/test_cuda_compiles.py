@@ -32,6 +32,13 @@ def launches(emulated_gpu):
         forest = gs.RandomForestClassifier(1, bootstrap=n_classes == 3, random_state=0)
         search = gs.GridSearchCV(forest, {"max_depth": [1, 3]}, cv=2)
         search.fit(emulated_gpu.put(X.astype(dtype)), np.arange(80) % n_classes)
+    X[:, 1], y = np.arange(80) % 4, np.arange(80) % 3
+    for model in (
+        gs.ExtraTreesClassifier(1, max_leaf_nodes=3, categorical_features=[1]),
+        gs.AdaBoostClassifier(n_estimators=1),
+        gs.HistGradientBoostingClassifier(max_iter=1, max_depth=1),
+    ):
+        model.fit(emulated_gpu.put(X), y).predict(emulated_gpu.put(X))
     gs.Lasso(0.1).fit(emulated_gpu.put(X), X[:, 0])
     return emulated_gpu.launches
 

@@ -289,13 +289,8 @@ class TestNoSilentFallback:
             (gs.Lasso(), "warm_start", True),
             (gs.ElasticNet(), "warm_start", True),
             (gs.LogisticRegression(), "warm_start", True),
-            (gs.DecisionTreeRegressor(), "splitter", "random"),
             (gs.DecisionTreeRegressor(), "criterion", "absolute_error"),
-            (gs.DecisionTreeRegressor(), "ccp_alpha", 0.1),
-            (gs.RandomForestRegressor(), "max_leaf_nodes", 8),
-            (gs.RandomForestRegressor(), "monotonic_cst", [1, 0]),
-            (gs.RandomForestRegressor(), "categorical_features", [0]),
-            (gs.RandomForestRegressor(), "warm_start", True),
+            (gs.HistGradientBoostingRegressor(), "interaction_cst", "pairwise"),
         ],
     )
     def test_what_is_not_implemented_is_refused_by_name(self, estimator, name, value):

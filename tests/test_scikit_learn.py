@@ -18,6 +18,15 @@ ESTIMATORS = [
     gs.DecisionTreeRegressor(),
     gs.RandomForestClassifier(10),
     gs.RandomForestRegressor(10),
+    gs.ExtraTreesClassifier(10),
+    gs.ExtraTreesRegressor(10),
+    gs.AdaBoostClassifier(n_estimators=10),
+    gs.AdaBoostRegressor(n_estimators=10),
+    gs.BaggingClassifier(),
+    gs.BaggingRegressor(),
+    gs.BaggingClassifier(gs.LogisticRegression(), 3),
+    gs.HistGradientBoostingClassifier(max_iter=10, min_samples_leaf=5),
+    gs.HistGradientBoostingRegressor(max_iter=10, min_samples_leaf=5),
     gs.Ridge(),
     gs.LinearRegression(),
     gs.RidgeClassifier(),
@@ -32,7 +41,7 @@ ESTIMATORS = [
 
 
 def expected_failures(estimator):
-    if hasattr(estimator, "bootstrap"):
+    if getattr(estimator, "bootstrap", False) or isinstance(estimator, gs.AdaBoostRegressor):
         reason = "Repeated and weighted rows draw different bootstrap samples, as in scikit-learn."
         return {f"check_sample_weight_equivalence_on_{x}_data": reason for x in ("dense", "sparse")}
     if isinstance(estimator, gs.Ridge | gs.RidgeClassifier):
@@ -59,10 +68,20 @@ def test_parameters_and_defaults_are_scikit_learns(estimator):
         assert theirs.keys() <= ours.keys()
         return  # scikit-learn 1.9, whose defaults are spelt another way
     extra = {"device", "max_bins", "categorical_features"}
+    if "AdaBoost" in name:
+        extra |= {
+            "class_weight",
+            "early_stopping",
+            "validation_fraction",
+            "n_iter_no_change",
+            "tol",
+        }
     assert ours.keys() - theirs.keys() <= extra | (
         {"penalty", "n_jobs"} if "Logistic" in name else set()
     )
     for parameter in theirs.values():
+        if parameter.name == "categorical_features":
+            continue  # every tree learner reads dtypes by default
         assert (ours[parameter.name].default, ours[parameter.name].kind) == (
             parameter.default,
             parameter.kind,

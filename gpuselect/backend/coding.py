@@ -42,7 +42,7 @@ def learn_coding(table: Any, n_features: int, wanted: Any) -> Coding:
         column = None if table is None else table[:, index]
         if is_frame and nw.is_ordered_categorical(column):
             coding[index] = Column(names[index], True, _dtype_labels(column))
-        elif column is None or (is_frame and column.dtype.is_numeric()):
+        elif column is None or not _holds_labels(column):
             coding[index] = Column(names[index], False, None)
         else:
             coding[index] = Column(names[index], False, _sorted_labels(column, names[index]))
@@ -51,10 +51,12 @@ def learn_coding(table: Any, n_features: int, wanted: Any) -> Coding:
 
 def _holds_labels(column: Any) -> bool:
     """Text does, unless it is all numbers, which scikit-learn would read as such."""
-    if column.dtype not in (nw.String, nw.Object):
-        return column.dtype in (nw.Categorical, nw.Enum)
+    if isinstance(column, nw.Series):
+        if column.dtype not in (nw.String, nw.Object):
+            return column.dtype in (nw.Categorical, nw.Enum)
+        column = column.drop_nulls().to_numpy()
     try:
-        np.asarray(column.drop_nulls().to_numpy(), np.float64)
+        np.asarray(column, np.float64)
     except (TypeError, ValueError):
         return True
     return False
@@ -75,7 +77,7 @@ def _chosen_columns(wanted: Any, names: list[Any]) -> list[int]:
 
 def _dtype_labels(column: Any) -> list[Any]:
     native = column.to_native()
-    return list(native.cat.categories if _has_codes(native) else column.cat.get_categories())
+    return list(native.cat.categories if _has_codes(native) else column.dtype.categories)
 
 
 def _has_codes(native: Any) -> bool:

@@ -1,4 +1,4 @@
-"""cv="oob": one fit on all the rows, with each row scored by the members that did not train on it."""
+"""cv="oob": one fit on all the rows, each scored by the members that did not train on it."""
 
 import warnings
 from collections.abc import Iterator
@@ -41,8 +41,8 @@ class OutOfBagEvaluation(BatchedEvaluation):
         for learner in self.learners:
             if not learner._has_out_of_bag():
                 raise ValueError(
-                    f'cv="oob" needs a forest or a bagged model with bootstrap=True, and {learner!r} '
-                    "leaves no rows out."
+                    f'cv="oob" needs a forest or a bagged model with bootstrap=True, and '
+                    f"{learner!r} leaves no rows out."
                 )
         self._fewest_scored = self.task.n_rows
         plan = super().run()

@@ -18,8 +18,8 @@ def find_known(device: Device, X: Array, rows: HostArray, coding: Coding) -> Kno
         values = np.sort(device.to_host(values[~device.xp.isnan(values)])).astype(np.float64)
         if len(values) > MOST_CATEGORIES and not column.is_ordered:
             raise ValueError(
-                f"The column {column.name!r} has {len(values):,} categories, and trees take at most "
-                f"{MOST_CATEGORIES} that have no order. Merge the rare ones, or leave it out."
+                f"The column {column.name!r} has {len(values):,} categories, and trees take at "
+                f"most {MOST_CATEGORIES} that have no order. Merge the rare ones, or leave it out."
             )
         known[index] = values
     return known

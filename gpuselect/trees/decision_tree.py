@@ -59,7 +59,7 @@ class DecisionTree(base.TreeLearner):
         return self._drawing(max_depth).dot()
 
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
-        """Each `ccp_alphas` that prunes the tree further, and the `impurities` of its leaves then."""
+        """The `ccp_alphas` that prune the tree further, and its leaves' `impurities` at each."""
         tree = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight).tree_
         if is_classifier(self):
             impurity = float(class_impurity(self.criterion, tree.value[0]).mean())

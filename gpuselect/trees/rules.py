@@ -26,6 +26,8 @@ BY_SUBSET = float64(-inf)
 """The threshold of a split of unordered categories. It has a bit for each that goes right."""
 SUBSET_WORDS, MOST_CATEGORIES = 4, 255
 
+_RANDOM_CELLS = 65
+
 _ZERO, _HALF, _ONE, _TWO = float64(0), float64(0.5), float64(1), float64(2)
 _LOG_TWO, _ROOT_HALF = float64(0.6931471805599453), float64(0.7071067811865476)
 
@@ -62,13 +64,24 @@ def window(
     """The last bin of a node's first cell, and its `zoom_shift`. A random split has two cells."""
     if not is_random:
         return lowest, zoom_shift(highest - lowest, n_cells)
-    share = draw_below(key, 0, 1)
+    return _random_bin(edges, first, lowest, highest, key), int64(16)
+
+
+def _random_bin(edges: Array, first: int, lowest: int, highest: int, key: int) -> int:
+    """Of a value that is uniform over a node's range.
+
+    A wide range is searched on a coarse grid of bins, which stays in the cache. The grid's step is
+    odd, so that its points do not compete for one set of the cache's lines.
+    """
+    step = (int64(1) << zoom_shift(highest - lowest, int64(_RANDOM_CELLS))) | 1
+    low, high, share = lowest // step, (highest + step - 1) // step, draw_below(key, 0, 1)
     value = edges[first + lowest, 0] * (_ONE - share) + edges[first + highest, 0] * share
-    while highest - lowest > 1:
-        middle = (lowest + highest) >> 1
-        is_below = edges[first + middle, 0] <= value
-        lowest, highest = middle if is_below else lowest, highest if is_below else middle
-    return lowest, int64(16)
+    while high - low > 1:
+        middle = (low + high) >> 1
+        is_above = int64(edges[first + middle * step, 0] > value)
+        low, high = middle + is_above * (low - middle), high + is_above * (middle - high)
+    low, high = max(low * step, lowest), min(high * step, highest)
+    return low + int64(draw_below(key, 2, max(high - low, int64(0))))
 
 
 def cell_of(bin_: int, lowest: int, shift: int) -> int:
@@ -280,7 +293,7 @@ def newton_score(left_weight: int, left_sum: int, weight: int, total: int, l2: f
 def output_gain(
     criterion: int, left_weight: int, left_sum: int, weight: int, total: int, logs: Array
 ) -> float:
-    """One output's part in the gain. Classes are outputs of 0 and 1, which makes entropy Poisson's."""
+    """One output's part in the gain. Classes are outputs of 0 and 1, so entropy is Poisson's."""
     if criterion == MANY_VARIANCE:
         return variance_score(left_weight, left_sum, weight, total) / float64(weight)
     if (criterion == MANY_POISSON) & (total > 0) & ((left_sum == 0) | (left_sum == total)):

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuselect.backend.parameters import as_key
 from gpuselect.backend.types import HostArray
-from gpuselect.batches import Dataset
+from gpuselect.trees.fold import Fold
 from gpuselect.trees.planting import UNLIMITED, Cut
 from gpuselect.trees.rules import MISSING_BIN, UNORDERED
 
@@ -62,8 +62,9 @@ def growth_of(estimator: Any, seed: int, n_features: int) -> Growth:
     )
 
 
-def feature_kinds(monotonic_cst: Any, data: Dataset) -> HostArray:
+def feature_kinds(monotonic_cst: Any, fold: Fold) -> HostArray:
     """Each feature's kind, such as `rules.RISING`. Raises ValueError if there can be none."""
+    data = fold.data
     n_features, directions = data.X.shape[1], monotonic_cst
     if isinstance(directions, dict):
         names = [] if data.feature_names is None else data.feature_names.tolist()
@@ -73,9 +74,10 @@ def feature_kinds(monotonic_cst: Any, data: Dataset) -> HostArray:
     kinds = np.zeros(n_features) if directions is None else np.asarray(directions)
     if kinds.shape != (n_features,) or not np.isin(kinds, (-1, 0, 1)).all():
         raise ValueError(
-            f"monotonic_cst needs -1, 0 or 1 for each of {n_features} features; got {monotonic_cst!r}."
+            f"monotonic_cst needs -1, 0 or 1 for each of {n_features} features; "
+            f"got {monotonic_cst!r}."
         )
-    if kinds.any() and ((data.y.ndim > 1 and data.y.shape[1] > 1) or np.size(data.classes) > 2):
+    if kinds.any() and fold.has_shares:
         raise ValueError("monotonic_cst needs one output, with at most two classes.")
     kinds = kinds.astype(np.int8)
     for index, column in data.coding.items():

@@ -81,7 +81,9 @@ def search_tally(
     if kind == UNORDERED:
         listed[n_listed] = int32(missing)
         n_all = n_listed + int64(has_missing)
-        return _search_subsets(recipe, logs, bounds, key, tally, width, listed, n_all, missing, best, split)  # fmt: skip
+        return _search_subsets(
+            recipe, logs, bounds, key, tally, width, listed, n_all, missing, best, split
+        )
     _clear(tally, width, _left(tally))
     for i in range(n_listed):
         _move_left(tally, width, int64(listed[i]), int64(1))
@@ -303,7 +305,7 @@ def _note_subset(
     missing: int,
     split: Array,
 ) -> None:
-    """Categories that the node lacks follow missing values, which by default join the larger side."""
+    """Categories that the node lacks follow missing values, by default to the larger side."""
     counts = (int64(1) << setting(recipe, COUNT_BITS)) - 1
     missing_left = 2 * (split[LEFT_MASS] & counts) > (tally[_total(tally), 0] & counts)
     for i in range(n_listed):

@@ -74,7 +74,7 @@ class Training:
             target_scale=scale,
             gain_unit=gain_unit,
         )
-        self.kinds = feature_kinds(estimator.monotonic_cst, fold.data)
+        self.kinds = feature_kinds(estimator.monotonic_cst, fold)
         self._row_weights, self._max_bins = weights, max_bins
 
     def binned(self, max_bins: int | None = None) -> Binned:

@@ -164,7 +164,7 @@ class BaggingRun(Run):
         self.chain = Bag(*parts, fold.labels, fold.y[:1].size)
 
     def _fit_together(self, resources: Resources, members: dict[int, Any]) -> list[int]:
-        """Each sample is a split of the data. Returns those that failed, as one class alone does."""
+        """Each sample is a split of the data. Returns those that fail, as one class does."""
         template, rows, failed = self._estimator._member(), self.fold.rows, []
         family = template._family(
             replace(self.fold.data, weights=None, feature_names=None), resources, self._seed

@@ -75,7 +75,7 @@ class HistGradientBoosting(Staged):
         y_val: Any = None,
         sample_weight_val: Any = None,
     ) -> Self:
-        """Fit the model. `X_val` and `y_val` replace the rows that early stopping would hold out."""
+        """Fit the model. `X_val` and `y_val` replace the rows that early stopping holds out."""
         if X_val is None and y_val is None:
             return super().fit(X, y, sample_weight)
         if X_val is None or y_val is None or not self.early_stopping:
@@ -116,7 +116,7 @@ class HistGradientBoosting(Staged):
         )
         if is_bound and self.loss in ("quantile", "absolute_error"):
             raise NotSupportedError(
-                f"monotonic_cst is not supported with loss={self.loss!r}, whose leaves would break it."
+                f"monotonic_cst is not supported with loss={self.loss!r}, whose leaves break it."
             )
 
     def _make_members(self) -> list[Any]:

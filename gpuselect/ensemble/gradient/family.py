@@ -1,4 +1,4 @@
-"""Gradient boosting in a search. On a GPU the runs share each launch; on a CPU they take threads."""
+"""Gradient boosting in a search. Runs share a GPU's launches, or a CPU's threads."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""One fit of gradient boosting: its rows, its settings in the kernels' units, and its trees so far."""
+"""One fit of gradient boosting: its rows, its settings in the kernels' units, and its trees."""
 
 from dataclasses import replace
 from math import ceil
@@ -39,7 +39,7 @@ class GradientRun(Run):
         require_some_weight(weights)
         weights = np.ones(len(fold.rows)) if weights is None else weights
         self.loss.check(fold.y, weights)
-        self.kinds = feature_kinds(estimator.monotonic_cst, fold.data)
+        self.kinds = feature_kinds(estimator.monotonic_cst, fold)
         self._patience = Patience(int(estimator.n_iter_no_change), float(estimator.tol))
         self._watch, self._validates = None, False
         weights = self._plan_stopping(weights)

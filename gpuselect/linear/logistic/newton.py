@@ -13,6 +13,7 @@ from gpuselect.linear.logistic.loss import LogLoss
 _SUFFICIENT_DECREASE = 1e-4
 _SHORTEST_STEP = 1e-12
 _ROUNDING = 1e-14
+_NO_LOSS = 1e-10  # which a penalised model nears only if one class has all the weight
 # A small gradient says little when columns are tiny or classes nearly separate. So the share of the
 # objective that the last step promised must be within `tol` too, or that of the next far within it.
 _NEXT_DECREASE = 0.01
@@ -66,7 +67,7 @@ def follow_paths(loss: LogLoss, stepper: Stepper, lanes: Lanes, start: Array, un
         step = stepper.step(loss, point, l1, l2)
         promise = _promise(device, point, step, l1, l2)
         # Without a penalty, the loss of classes that separate falls towards zero for ever.
-        goal = tol * np.maximum(promise.objective, np.where(l1 + l2 > 0, 0, tol))
+        goal = tol * np.maximum(promise.objective, np.where(l1 + l2 > 0, _NO_LOSS, tol))
         done = stepper.is_cheap & (np.abs(promise.decrease) <= _NEXT_DECREASE * goal)
         if done.any():
             slope = _steepest_slope(device, point, l1, l2, units)

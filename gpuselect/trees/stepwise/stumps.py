@@ -1,4 +1,4 @@
-"""Classification stumps under one set of weights after another: a single pass over the rows each."""
+"""Classification stumps under one set of weights after another: one pass over the rows each."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
