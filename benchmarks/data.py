@@ -102,11 +102,14 @@ def path_of(folder, name):
     return Path(folder) / TABLES[name][0]
 
 
-def read_table(folder, name):
-    """Features with text one-hot encoded and missing values kept, and the target."""
+def read_table(folder, name, one_hot=True):
+    """Features with missing values kept, and the target. Text is one-hot, or else categorical."""
     _, target, _, dropped = TABLES[name]
     separator = {"ames": "\t", "wine": ";"}.get(name, ",")
     frame = pd.read_csv(path_of(folder, name), sep=separator, skipinitialspace=True)
     frame = frame.drop(columns=dropped).dropna(subset=target)
     y = frame.pop(target).to_numpy()
+    if not one_hot:
+        text = frame.select_dtypes(exclude="number")
+        return frame.astype(dict.fromkeys(text, "category")), y
     return pd.get_dummies(frame).to_numpy(np.float64), y

@@ -27,7 +27,7 @@ def _forest(module, kind="Classifier", **params):
     return getattr(import_module(module), f"RandomForest{kind}")(random_state=0, **cores, **params)
 
 
-def _forest_fit(n_rows, make, place, kind="Classifier", scale=1):
+def fit_work(n_rows, make, place, kind="Classifier", scale=1):
     generate = data.two_classes if kind == "Classifier" else data.real_targets
     X, y, X_test, y_test = generate(n_rows, 100_000)
     X, y, metric = place(X), place(y), accuracy_score if kind == "Classifier" else r2_score
@@ -44,7 +44,7 @@ def _forest_predict(n_rows, make, place):
     )
 
 
-def _forest_grid(n_rows, search, make, grid, place):
+def grid_work(n_rows, search, make, grid, place):
     X, y, _, _ = data.two_classes(n_rows)
     X = place(X)
     return Work(lambda: search(make(), grid, cv=5).fit(X, y), lambda found: found.best_score_)
@@ -56,12 +56,12 @@ def cpu_rows():
         partial(_forest, "sklearnex.ensemble"),
     )
     intelex_side = partial(Side, "scikit-learn-intelex", needs="sklearnex")
-    regression = partial(_forest_fit, 100_000, kind="Regressor")
+    regression = partial(fit_work, 100_000, kind="Regressor")
     search = model_selection.GridSearchCV
     return {
         "forest-fit": [
-            Side("gpuselect", partial(_forest_fit, 100_000, ours)),
-            intelex_side(partial(_forest_fit, 100_000, intelex), target=3),
+            Side("gpuselect", partial(fit_work, 100_000, ours)),
+            intelex_side(partial(fit_work, 100_000, intelex), target=3),
         ],
         "forest-fit-regression": [
             Side("gpuselect", partial(regression, partial(ours, "Regressor"))),
@@ -74,9 +74,9 @@ def cpu_rows():
         "forest-grid": [
             Side(
                 "gpuselect",
-                partial(_forest_grid, 20_000, gpuselect.GridSearchCV, ours, FOREST_GRID),
+                partial(grid_work, 20_000, gpuselect.GridSearchCV, ours, FOREST_GRID),
             ),
-            intelex_side(partial(_forest_grid, 20_000, search, intelex, FOREST_GRID), target=10),
+            intelex_side(partial(grid_work, 20_000, search, intelex, FOREST_GRID), target=10),
         ],
     }
 
@@ -95,7 +95,7 @@ def _gpu_sides(job, xgboost_target, cuml_target, **params):
 def _gpu_forest_grid(make, place):
     module, grid = make.args[0], dict(FOREST_GRID)
     if module == "gpuselect":
-        return _forest_grid(200_000, gpuselect.GridSearchCV, make, grid, place)
+        return grid_work(200_000, gpuselect.GridSearchCV, make, grid, place)
     if module == "xgboost":
         grid["max_depth"] = [8, 12, 16, XGBOOST_FULL_DEPTH]
         grid["colsample_bynode"] = [(n + 0.5) / 28 for n in grid.pop("max_features")]
@@ -107,7 +107,7 @@ def _gpu_forest_grid(make, place):
 
 
 def gpu_rows():
-    fit = partial(_forest_fit, 1_000_000)
+    fit = partial(fit_work, 1_000_000)
 
     def scikit_learn(**params):
         make = partial(_forest, "sklearn.ensemble", n_estimators=16, **params)

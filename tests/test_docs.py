@@ -1,11 +1,13 @@
-"""The example and the Python blocks of the manual run."""
+"""The examples and the Python blocks of the manual run."""
 
 import gzip
+import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -16,17 +18,18 @@ PAGES = [
 ]
 
 
-def run_example(*arguments):
+def run_example(name, *arguments):
     script = "import runpy, sys; sys.argv.pop(0); runpy.run_path(sys.argv[0], run_name='__main__')"
-    command = [sys.executable, "-c", script, "examples/tune.py", *arguments, "--device", "cpu"]
-    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    command = [sys.executable, "-c", script, f"examples/{name}.py", *arguments]
+    environment = os.environ | {"GPUSELECT_DEVICE": "cpu"}
+    return subprocess.run(command, cwd=ROOT, capture_output=True, text=True, env=environment)
 
 
 def test_the_example_tunes_a_forest_on_a_table_and_a_ridge_model(tmp_path):
     rows = [f"{'ABC'[i % 3]},{i % 3},{i % 7}" for i in range(90)]
     path = tmp_path / "table.csv.gz"
     path.write_bytes(gzip.compress("\n".join(["letter,x,y", *rows]).encode()))
-    output = run_example(path).stdout
+    output = run_example("tune", path).stdout
     assert "RandomForestClassifier on 90 rows of 2 features" in output
     assert "accuracy 1.0000" in output
     assert output.count("device: cpu") == output.count("winner: {") == 2
@@ -34,9 +37,28 @@ def test_the_example_tunes_a_forest_on_a_table_and_a_ridge_model(tmp_path):
 
 def test_the_example_names_a_cell_that_is_not_a_number(tmp_path):
     (tmp_path / "table.csv").write_text("letter,x\nA,1\nB,many\n")
-    result = run_example(tmp_path / "table.csv")
+    result = run_example("tune", tmp_path / "table.csv")
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)
     assert "'many'" in result.stderr
+
+
+def test_the_house_price_example_encodes_text_and_leaves_ids_out(tmp_path):
+    rows = [
+        f"{i}\t{'NA' if i % 9 == 0 else i % 4}\t{['None', 'Stone'][i % 2]}\t{1000 * (1 + i % 2)}"
+        for i in range(60)
+    ]
+    (tmp_path / "ames.tsv").write_text("\n".join(["Order\tRooms\tVeneer\tSalePrice", *rows]))
+    output = run_example("house_prices", tmp_path / "ames.tsv").stdout
+    assert "60 houses, 2 columns, 3 after encoding" in output
+    assert "error:  0 on average" in output
+    assert "100 candidates x 5 splits from 10 fits" in output
+
+
+def test_a_forests_variance_follows_the_formula():
+    output = run_example("forest_variance", "--sets", "30").stdout
+    formula, measured = np.array(re.findall(r"formula +(\S+) +measured +(\S+)", output), float).T
+    assert len(formula) == 15
+    np.testing.assert_allclose(measured, formula, rtol=0.15)
 
 
 @pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: page.name)

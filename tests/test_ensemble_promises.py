@@ -49,7 +49,10 @@ def test_a_batch_equals_the_loop(backend, kind, seed):
 @pytest.mark.parametrize("seed", range(8))
 def test_nothing_leaks(kind, seed):
     rng, estimator, X, y, weights = problem(kind, 2, seed)
-    splits, weights = awkward_splits(rng, 40)[1 + seed % 2 :][:1], np.ones(40) if weights is None else weights
+    splits, weights = (
+        awkward_splits(rng, 40)[1 + seed % 2 :][:1],
+        np.ones(40) if weights is None else weights,
+    )
 
     def first_model():
         options = {"params": {"sample_weight": weights}, "return_estimator": True}

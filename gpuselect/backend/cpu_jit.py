@@ -10,6 +10,8 @@ from typing import Any, ParamSpec, TypeVar
 
 import numba
 import numpy as np
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 
 from gpuselect.backend import instructions
 from gpuselect.backend.linking import globals_used, link
@@ -20,8 +22,38 @@ R = TypeVar("R")
 # Kernels allocate nothing, so they do without Numba's runtime, whose atomic reference counts
 # would otherwise be updated for each array passed to a helper.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
-_HELPER_OPTIONS: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
 _linking = threading.Lock()
+
+
+class _Unoptimised(JITCodeLibrary):
+    """Code that is only ever linked into a kernel.
+
+    Numba would optimise each helper and make machine code of it, with all that it calls, and then
+    do so again for each caller. That doubles the time of a first fit.
+    """
+
+    def _optimize_functions(self, _module: Any) -> None:
+        pass
+
+    def _optimize_final_module(self) -> None:
+        self._shared_module = self._final_module.clone()  # what callers link in
+        linkages = (
+            (self._shared_module, "linkonce_odr"),
+            (self._final_module, "available_externally"),
+        )
+        for module, linkage in linkages:
+            for function in module.functions:
+                if not function.is_declaration:
+                    function.linkage = linkage
+
+
+class _HelperCompiler(Compiler):
+    def compile_extra(self, function: Any) -> Any:
+        self.state.library = _Unoptimised(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
+_HELPER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": _HelperCompiler}
 
 
 def cpu_kernel(function: Callable[P, R]) -> Callable[P, R]:
@@ -48,7 +80,12 @@ def _compile_kernel(function: Any) -> Any:
 def _compile_helper(function: Any) -> Any:
     linked = link(function, "cpu", _compile_helper)
     fastmath = {"reassoc", "contract"} if hasattr(function, "sums_in_any_order") else False
-    return numba.njit(linked, fastmath=fastmath, **_HELPER_OPTIONS)
+    return numba.njit(
+        linked,
+        fastmath=fastmath,
+        forceinline=not hasattr(function, "stays_apart"),
+        **_HELPER_OPTIONS,
+    )
 
 
 def source_digest(function: Any) -> str:

@@ -43,3 +43,9 @@ def allow_any_order(function: Any) -> None:
     This is not a decorator, because `cupyx.jit` warns of those.
     """
     function.sums_in_any_order = True
+
+
+def keep_apart(*functions: Any) -> None:
+    """Do not force these into their callers on the CPU: the copies would be slow to compile."""
+    for function in functions:
+        function.stays_apart = True

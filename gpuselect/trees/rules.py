@@ -6,6 +6,7 @@ use only + - * /, which round alike everywhere once fused multiply-adds are off.
 
 from math import inf
 
+from gpuselect.backend.linking import keep_apart
 from gpuselect.backend.random import draw_below, draw_key
 from gpuselect.backend.types import Array, float64, int64
 
@@ -232,6 +233,9 @@ def logarithm(count: int) -> float:
     for term in range(10):
         series = series * (ratio * ratio) + _ONE / float64(19 - 2 * term)
     return (float64(exponent) + _HALF) * _LOG_TWO + _TWO * ratio * series
+
+
+keep_apart(logarithm)
 
 
 def log_of(count: int, logs: Array) -> float:

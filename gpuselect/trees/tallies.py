@@ -7,6 +7,7 @@ A tally has a row for each cell, and two spare ones at the end. Column 0 is the 
 `width` are the sums. `listed` names the cells that have rows, in order and without `missing`.
 """
 
+from gpuselect.backend.linking import keep_apart
 from gpuselect.backend.random import draw_below
 from gpuselect.backend.types import Array, float64, int32, int64
 from gpuselect.trees.recipes import (
@@ -316,3 +317,6 @@ def _note_subset(
     for i in range(n_listed):
         if (i < n_left) != missing_left:
             split[SUBSET + (listed[i] >> 6)] ^= int64(1) << int64(listed[i] & 63)
+
+
+keep_apart(search_tally, _score, _add)

@@ -101,9 +101,9 @@ def search_large_nodes(
                         )
                     if needs_tally(recipe, kind, bounds[index]):
                         score = try_tally(
-                            column, items, node, recipe, logs, outputs, bounds[index], kind, feature,
-                            lowest, shift, tallies[block], unsigned_tallies[block], listed[block],
-                            best, split,
+                            column, items, node, recipe, logs, outputs, bounds[index], kind,
+                            feature, lowest, shift, tallies[block], unsigned_tallies[block],
+                            listed[block], best, split,
                         )  # fmt: skip
                         cut = split[CUT]
                     else:

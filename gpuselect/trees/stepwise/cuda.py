@@ -154,9 +154,9 @@ def _search_features(
         return
     if plans[lane, FIRST_NEW] + child < plans[lane, N_NODES]:
         scores[lane, child, feature] = search_feature(
-            plans[lane, FIRST_NEW] + child, feature, plans[lane], recipes[lane], logs[0], kinds[lane],
-            n_bins[lane], nodes[lane], marks[lane], tallies[lane], listed[lane, child, feature],
-            options[lane, child, feature],
+            plans[lane, FIRST_NEW] + child, feature, plans[lane], recipes[lane], logs[0],
+            kinds[lane], n_bins[lane], nodes[lane], marks[lane], tallies[lane],
+            listed[lane, child, feature], options[lane, child, feature],
         )  # fmt: skip
 
 
