@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
@@ -51,7 +51,7 @@ class Model(BaseEstimator):
     def _needs_dense(self) -> bool:
         return False
 
-    def _reading(self) -> Hashable:
+    def _reading(self) -> tuple[Any, ...]:
         """Equal for models that can share one checked copy of the input, and one family."""
         allow_nan, categorical = get_tags(self).input_tags.allow_nan, self._categorical()
         return type(self), allow_nan, self._needs_dense(), as_key(categorical)

@@ -39,7 +39,7 @@ def learn_coding(table: Any, n_features: int, wanted: Any) -> Coding:
         chosen = _chosen_columns(wanted, names)
     coding = {}
     for index in chosen:
-        column = None if table is None else table[:, index]
+        column: Any = None if table is None else table[:, index]
         if is_frame and nw.is_ordered_categorical(column):
             coding[index] = Column(names[index], True, _dtype_labels(column))
         elif column is None or not _holds_labels(column):
@@ -65,7 +65,7 @@ def _holds_labels(column: Any) -> bool:
 def _chosen_columns(wanted: Any, names: list[Any]) -> list[int]:
     given = np.asarray(wanted)
     if given.dtype == bool and given.shape == (len(names),):
-        return np.flatnonzero(given).tolist()  # type: ignore[no-any-return]
+        return np.flatnonzero(given).tolist()
     allowed = list(range(len(names))) if given.dtype.kind in "iu" else names
     if given.ndim != 1 or given.dtype == bool or not set(given.tolist()) <= set(allowed):
         raise ValueError(
@@ -127,5 +127,5 @@ def _codes(column: Any, labels: list[Any]) -> HostArray:
         return np.fromiter(map(places.get, values, repeat(np.nan)), np.float64, len(values))
 
     if isinstance(column, nw.Series) and _has_codes(column.to_native()):
-        return look_up([*_dtype_labels(column), None])[column.to_native().cat.codes.to_numpy()]
+        return look_up([*_dtype_labels(column), None]).take(column.to_native().cat.codes)
     return look_up(_as_list(column))

@@ -53,7 +53,10 @@ class _HelperCompiler(Compiler):
         return super().compile_extra(function)
 
 
-_HELPER_OPTIONS = _OPTIONS | {"no_cpython_wrapper": True, "pipeline_class": _HelperCompiler}
+_HELPER_OPTIONS: dict[str, Any] = _OPTIONS | {
+    "no_cpython_wrapper": True,
+    "pipeline_class": _HelperCompiler,
+}
 
 
 def cpu_kernel(function: Callable[P, R]) -> Callable[P, R]:

@@ -131,7 +131,7 @@ class ChainFamily(Family):
             yield self.batch_type(*common, self.resources, run, list(members))
 
 
-def _key_of(value: Any) -> Hashable:
+def _key_of(value: Any) -> Any:
     if not hasattr(value, "get_params"):
         return identity(value)
     return type(value), identity(value.get_params(deep=False))

@@ -34,7 +34,7 @@ class Additive(NamedTuple):
 
     @property
     def takes_turns(self) -> bool:
-        return self.values.shape[1] < len(self.offset)
+        return len(self.values.T) < len(self.offset)
 
 
 def to_treelite(model: Additive, n_features: int, has_classes: bool) -> Any:

@@ -78,7 +78,7 @@ class ForestFamily(Family):
         used = 0
         for split in splits:
             require_room(resources, len(split.train), self.data.X.shape[1], n_trees)
-            fold = Fold(resources, self.data, split.train, earlier and earlier.known)
+            fold = Fold(resources, self.data, split.train, earlier.known if earlier else None)
             for growth, indices in groups.items():
                 try:
                     window.append(

@@ -102,7 +102,9 @@ class Training:
 
     def planting(self, trees: range, cut: Cut, weights: Array) -> Planting:
         fold, keys = self.fold, tree_keys(self.growth.seed, trees, ROOT)
-        recipe = self.recipe._replace(**dict(zip(Cut._fields[:3], cut[:3], strict=True)))
+        recipe = self.recipe._replace(
+            max_depth=cut.max_depth, min_split_rows=cut.min_split_rows, min_gain=cut.min_gain
+        )
         rows = fold.device_targets, fold.row_order
         return Planting(self.binned().bins, *rows, recipe, weights, keys, self.kinds, self._outputs)
 

@@ -87,9 +87,8 @@ class AdaBoost(OverMembers, Staged):
     @classmethod
     def _cpu_seconds(cls, candidates: Sequence[Any], X: Array, n_splits: int) -> float:
         n_trees = max(c.n_estimators * c._grows_trees() for c in candidates)
-        return seconds_of_trees(n_trees * X.shape[1] * _UPDATES_BESIDE_A_FORESTS, X, n_splits) * (
-            n_trees > 0
-        )
+        updates = n_trees * X.shape[1] * _UPDATES_BESIDE_A_FORESTS
+        return seconds_of_trees(updates, X, n_splits) if n_trees else 0.0
 
     def _complexity(self, n_rows: int) -> tuple[float, ...]:
         length = self.n_estimators * self.learning_rate, self.n_estimators

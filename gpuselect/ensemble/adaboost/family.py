@@ -51,7 +51,7 @@ class AdaBoostRun(Run):
         )
         self.n_bytes, self.training = len(fold.rows) * (12 * fold.data.X.shape[1] + 200), None
         if estimator._grows_trees():
-            require_room(fold.resources, *fold.data.X.shape, estimator.n_estimators)
+            require_room(fold.resources, len(fold.rows), fold.data.X.shape[1], 1)
             growth = growth_of(self._member, seed, fold.data.X.shape[1])
             # Equal weights, since R2 draws as many rows as have any.
             counted = fold.reweighted((weights > 0).astype(np.float64))

@@ -78,7 +78,7 @@ class Bagging(OverMembers, Sampling):
         tags.target_tags.multi_output = isinstance(self, AveragingRegressor)
         return tags
 
-    def _family(self, *arguments: Any) -> Family:  # type: ignore[override]
+    def _family(self, *arguments: Any) -> Family:
         if self._is_warm() and self._grows_trees() != (self._bag is None):
             raise ValueError("warm_start=True needs the same kind of estimator as the first fit.")
         return (BaggedTreesFamily if self._grows_trees() else BaggingFamily)(*arguments)
@@ -126,7 +126,7 @@ class Bagging(OverMembers, Sampling):
     @classmethod
     def _cpu_seconds(cls, candidates: Sequence[Any], X: Array, n_splits: int) -> float:
         n_trees = max(c.n_estimators * c._grows_trees() for c in candidates)
-        return seconds_of_trees(n_trees * X.shape[1], X, n_splits) * (n_trees > 0)
+        return seconds_of_trees(n_trees * X.shape[1], X, n_splits) if n_trees else 0.0
 
     def _complexity(self, n_rows: int) -> tuple[float, ...]:
         return 2, *self._member_complexity(n_rows), self.n_estimators

@@ -41,7 +41,7 @@ class GradientRun(Run):
         self.loss.check(fold.y, weights)
         self.kinds = feature_kinds(estimator.monotonic_cst, fold)
         self._patience = Patience(int(estimator.n_iter_no_change), float(estimator.tol))
-        self._watch, self._validates = None, False
+        self._watch: Watch | None = None
         weights = self._plan_stopping(weights)
 
         self.rows = np.flatnonzero(weights)

@@ -180,7 +180,9 @@ def _units(design: Design, weights: Array) -> Array:
 
 def _hessian_pays(design: Design, n_outputs: int, has_l1: bool) -> bool:
     size = n_outputs * (design.n_features + 1)
-    allowed = (_SPARSE_OPERATIONS if design.is_sparse else _DENSE_OPERATIONS) * design.n_values
+    allowed: float = (
+        _SPARSE_OPERATIONS if design.is_sparse else _DENSE_OPERATIONS
+    ) * design.n_values
     allowed = allowed * n_outputs + _NEGLIGIBLE_OPERATIONS
     if n_outputs > 1:
         allowed *= _WITH_CLASSES_AND_L1 if has_l1 else _WITH_CLASSES

@@ -74,4 +74,4 @@ Preconditioner = Scaling | Whitening
 
 
 def of_lanes(design: Design, whole: Preconditioner, lanes: Array) -> Preconditioner:
-    return whole._make(design.resources.device.take_rows(array, lanes) for array in whole)
+    return type(whole)(*(design.resources.device.take_rows(array, lanes) for array in whole))

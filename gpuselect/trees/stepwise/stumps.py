@@ -65,22 +65,17 @@ class Stumps:
         size = t.TALLY_BYTES * n_features * 2 * n_classes
         resources.require(size, "A stump's histograms", "Use fewer features or classes.")
         self._tables = StumpTables(
-            tiled.tiles,
-            tiled.n_bins,
-            *map(
-                device.put,
-                (
-                    training.kinds,
-                    np.array(recipe, np.float64),
-                    small_logarithms(),
-                    np.array([-np.inf, np.inf]),
-                    np.array([len(rows), tiled.missing, tiled.width]),
-                    np.arange(len(rows), dtype=np.uint32),
-                    np.searchsorted(labels, np.arange(n_classes + 1)),
-                    labels.astype(np.int32),
-                    np.arange(n_classes).repeat(2).reshape(-1, 2),
-                ),
-            ),
+            tiles=tiled.tiles,
+            n_bins=tiled.n_bins,
+            kinds=device.put(training.kinds),
+            recipe=device.put(np.array(recipe, np.float64)),
+            logs=device.put(small_logarithms()),
+            bounds=device.put([-np.inf, np.inf]),
+            plan=device.put([len(rows), tiled.missing, tiled.width]),
+            rows=device.put(np.arange(len(rows), dtype=np.uint32)),
+            starts=device.put(np.searchsorted(labels, np.arange(n_classes + 1))),
+            classes=device.put(labels.astype(np.int32)),
+            fills=device.put([[k, k] for k in range(n_classes)]),
             by_class=device.full((n_classes, n_features, t.TALLY_ROWS, 2), 0, xp.int64),
             tallies=device.empty((n_features, t.TALLY_ROWS, 1 + recipe.n_columns), xp.int64),
             listed=device.empty((n_features, t.BYTE_BINS + 1), xp.int32),
