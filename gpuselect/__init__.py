@@ -1,6 +1,7 @@
 """Choose a model, fast: batched cross-validation and searches on NumPy or CuPy."""
 
 from gpuselect.backend.errors import DeviceError, NotSupportedError
+from gpuselect.comparison.compare import compare
 from gpuselect.config import show_config
 from gpuselect.ensemble.adaboost.estimators import AdaBoostClassifier, AdaBoostRegressor
 from gpuselect.ensemble.bagging.estimators import BaggingClassifier, BaggingRegressor
@@ -11,6 +12,7 @@ from gpuselect.ensemble.gradient.estimators import (
 from gpuselect.linear.lasso.estimators import ElasticNet, Lasso
 from gpuselect.linear.logistic.estimator import LogisticRegression
 from gpuselect.linear.ridge.estimators import LinearRegression, Ridge, RidgeClassifier
+from gpuselect.resampling.bootstrap import Bootstrap
 from gpuselect.search.curves import learning_curve, validation_curve
 from gpuselect.search.searches import GridSearchCV, RandomizedSearchCV
 from gpuselect.search.validation import cross_val_predict, cross_val_score, cross_validate
@@ -20,6 +22,8 @@ from gpuselect.trees.random_forest import RandomForestClassifier, RandomForestRe
 from gpuselect.tuned.lasso import ElasticNetCV, LassoCV
 from gpuselect.tuned.logistic import LogisticRegressionCV
 from gpuselect.tuned.ridge import RidgeCV
+from gpuselect.uncertainty.metric import bootstrap_metric
+from gpuselect.uncertainty.score import bootstrap_score
 
 __version__ = "0.1.0"
 
@@ -28,6 +32,7 @@ __all__ = [
     "AdaBoostRegressor",
     "BaggingClassifier",
     "BaggingRegressor",
+    "Bootstrap",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "DeviceError",
@@ -50,6 +55,9 @@ __all__ = [
     "Ridge",
     "RidgeCV",
     "RidgeClassifier",
+    "bootstrap_metric",
+    "bootstrap_score",
+    "compare",
     "cross_val_predict",
     "cross_val_score",
     "cross_validate",

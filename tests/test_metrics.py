@@ -15,7 +15,7 @@ from gpuselect.metrics.ranking import RANKING_METRICS
 from gpuselect.metrics.regression import REGRESSION_METRICS
 
 CLASS_METRICS = [*CLASSIFICATION_METRICS, *RANKING_METRICS]
-BINARY_ONLY = {"precision", "recall", "f1", "roc_auc", "average_precision"}
+BINARY_ONLY = {"precision", "recall", "f1", "jaccard", "roc_auc", "average_precision"}
 
 
 class Echo(RegressorMixin, BaseEstimator):

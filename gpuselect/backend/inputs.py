@@ -42,6 +42,10 @@ def on_host(array: Any) -> Any:
     return to_host(adopt(array))
 
 
+def count_rows(array: Any) -> int:
+    return int(array.shape[0]) if hasattr(array, "shape") else len(array)
+
+
 def like_input(result: Array, X: Any) -> Any:
     """`result` in the array type, and on the device, of the user's `X`."""
     if is_numpy_array(result) and result.dtype.kind not in "biuf":

@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from time import monotonic
 
+import numpy as np
 import psutil
 
 _UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
@@ -27,6 +28,15 @@ def _free_host_memory(_moment: int) -> int:
     except (OSError, ValueError):  # no control group, or the limit is "max"
         return free
     return min(free, max(limit - int(psutil.Process().memory_info().rss), 0))
+
+
+def reuse_freed_memory(size: int) -> None:
+    """Before a loop over arrays of a few megabytes, which would otherwise fault in fresh pages.
+
+    glibc keeps freed memory up to twice the largest block that it has seen freed, if that is under
+    32 MB. This block is never touched, so it costs nothing.
+    """
+    np.empty(min(size, 31 * 2**20), np.uint8)
 
 
 def memory_cap() -> int | None:

@@ -62,6 +62,7 @@ def instances(kind: Any, description: str) -> Domain:
 
 NONE = instances(type(None), "None")
 BOOLEAN = instances(bool | np.bool_, "a boolean")
+PROBABILITY = fractions("(0, 1)", lambda value: 0 < value < 1)
 CALLABLE = Domain(callable, "a callable")
 DEVICE = Domain(is_device_name, DEVICE_NAMES)
 N_JOBS = NONE | Domain(lambda n: isinstance(n, Integral) and n != 0, "an integer other than 0")

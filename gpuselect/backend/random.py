@@ -7,9 +7,10 @@ compiled for both devices. The generator is SplitMix64 (Steele, Lea and Flood, 2
 from numbers import Integral
 from typing import Any
 
+import numpy as np
 from sklearn.utils import check_random_state
 
-from gpuselect.backend.types import float64, int64, uint64
+from gpuselect.backend.types import HostArray, float64, int64, uint64
 
 _STEP = uint64(0x9E3779B97F4A7C15)
 _FIRST_MIXER = uint64(0xBF58476D1CE4E5B9)
@@ -30,6 +31,12 @@ def draw_key(key: int, counter: int) -> int:
     bits = (bits ^ (bits >> uint64(30))) * _FIRST_MIXER
     bits = (bits ^ (bits >> uint64(27))) * _SECOND_MIXER
     return int64(bits ^ (bits >> uint64(31)))
+
+
+def draw_keys(keys: Any, counters: Any) -> HostArray:
+    """`draw_key` of NumPy arrays."""
+    with np.errstate(over="ignore"):
+        return np.asarray(draw_key(keys, counters))
 
 
 def draw_below(key: int, counter: int, limit: int) -> float:

@@ -29,6 +29,9 @@ class Moments(NamedTuple):
     def select(self, sets: slice) -> "Moments":
         return Moments(self.weight[sets], *(array[sets, ...] for array in self[1:]))
 
+    def take(self, device: Device, sets: HostArray) -> "Moments":
+        return Moments(self.weight[sets], *(device.take_rows(array, sets) for array in self[1:]))
+
 
 def block_moments(
     table: Table, blocks: list[HostArray], most_pieces: int

@@ -1,20 +1,23 @@
 """Passes over the rows, each of which gives the moments of a group of splits."""
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby, islice
 from time import perf_counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpuselect.linear.drawn import DrawnMoments
 from gpuselect.linear.family import count_splits_that_fit
 from gpuselect.linear.moments import Moments, block_moments, combine
 from gpuselect.linear.rows import Table
 from gpuselect.resampling.overlap import SplitGroup, group_splits
-from gpuselect.resampling.splits import Split, all_rows
+from gpuselect.resampling.splits import Draw, Split, all_rows
 
 # Matrices of features x features that a split needs at once: its blocks, its two sets of moments,
 # its equations and their factors.
 _SQUARES_PER_SPLIT = 10
+_BYTES_PER_DRAWN_ROW = 16
 
 
 class Pass(NamedTuple):
@@ -40,6 +43,27 @@ class Passes:
         table, resources = self._table, self._table.resources
         what = f"A fit on {table.n_features:,} features"
         resources.require(self.split_bytes(1), what, "Use fewer features.")
+        for are_draws, run in groupby(splits, lambda split: isinstance(split, Draw)):
+            yield from (self._over_draws if are_draws else self._over_blocks)(run, n_models)
+
+    def _over_draws(self, draws: Iterator[Any], n_models: int) -> Iterator[Pass]:
+        table, device, moments = (
+            self._table,
+            self._table.resources.device,
+            DrawnMoments(self._table),
+        )
+        draw_bytes = self.split_bytes(n_models) + _BYTES_PER_DRAWN_ROW * len(table.data.y)
+        size = min(count_splits_that_fit(table.resources, draw_bytes), moments.window)
+        while window := list(islice(draws, size)):
+            start = perf_counter()
+            train, test, is_sound = moments.of(window)
+            if len(sound := np.flatnonzero(is_sound)):
+                train, test = train.take(device, sound), test.take(device, sound)
+                yield Pass([window[i] for i in sound], train, test, perf_counter() - start)
+            yield from self._over_blocks((window[i] for i in np.flatnonzero(~is_sound)), n_models)
+
+    def _over_blocks(self, splits: Iterator[Split], n_models: int) -> Iterator[Pass]:
+        table, resources = self._table, self._table.resources
         split_bytes = self.split_bytes(n_models) + 8 * len(table.data.y)
         most_splits = count_splits_that_fit(resources, split_bytes)
         for overlap in group_splits(splits, len(table.data.y), most_splits):

@@ -45,13 +45,18 @@ class Table:
         size = max(self.resources.batch_bytes(2 * on_cpu) // (16 * self.width), 16)
         return (rows[first : first + size] for first in range(0, len(rows), size))
 
+    def read(self, rows: HostArray, n_spare: int = 0) -> Array:
+        """A copy of the rows, with `n_spare` unwritten columns after the targets."""
+        device, index = self.resources.device, as_slice(rows)
+        block = device.empty((len(rows), self.width + n_spare), device.xp.float64)
+        block[:, : self.n_features] = dense(device.take_rows(self.data.X, index))
+        block[:, self.n_features : self.width] = device.take_rows(self.targets, index)
+        return block
+
     def centred(self, rows: HostArray, centre: Array | None = None) -> Centred:
         """About `centre`, or by default about the rows' own mean."""
-        device, xp, index = self.resources.device, self.resources.xp, as_slice(rows)
-        block = device.empty((len(rows), self.width), xp.float64)
-        block[:, : self.n_features] = dense(device.take_rows(self.data.X, index))
-        block[:, self.n_features :] = device.take_rows(self.targets, index)
-        weights = np.ones(len(rows)) if self.data.weights is None else self.data.weights[index]
+        device, block = self.resources.device, self.read(rows)
+        weights = np.ones(len(rows)) if self.data.weights is None else self.data.weights[rows]
         weight = float(weights.sum())
         shares = device.put(weights / weight)
         centre = shares @ block if centre is None else centre

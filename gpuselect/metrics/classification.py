@@ -23,19 +23,12 @@ def log_probabilities(xp: Any, decisions: Array) -> Array:
     return shifted - xp.log(xp.sum(xp.exp(shifted), axis=-1, keepdims=True))
 
 
+def _is_right(outcome: Outcome) -> Array:
+    return outcome.labels == outcome.truth.device_y
+
+
 def _accuracy(outcome: Outcome) -> Array:
-    return outcome.truth.mean(outcome.labels == outcome.truth.device_y)
-
-
-def _class_counts(outcome: Outcome) -> tuple[Array, Array, Array, Array]:
-    """Each class's hits, predictions and rows, by weight, and whether it occurs in either."""
-    truth = outcome.truth
-    classes = truth.device.arange(truth.n_classes)[:, None]
-    is_predicted = outcome.labels[:, None, :] == classes  # (models, classes, rows)
-    is_true = truth.device_y == classes
-    occurs = outcome.xp.any(is_predicted, axis=2) | outcome.xp.any(is_true, axis=1)
-    hits, predicted = truth.total(is_predicted & is_true), truth.total(is_predicted)
-    return hits, predicted, truth.device.put(truth.class_weights), occurs
+    return outcome.truth.mean(outcome.per_row(_is_right))
 
 
 def _ratio(xp: Any, part: Array, whole: Array) -> Array:
@@ -43,16 +36,17 @@ def _ratio(xp: Any, part: Array, whole: Array) -> Array:
 
 
 def _balanced_accuracy(outcome: Outcome) -> Array:
-    hits, _, rows, _ = _class_counts(outcome)
-    n_present = int(np.count_nonzero(outcome.truth.class_weights))
-    return outcome.xp.sum(_ratio(outcome.xp, hits, rows), axis=1) / n_present
+    xp, (hits, _, rows, _) = outcome.xp, outcome.class_counts()
+    n_present = xp.sum(xp.astype(rows > 0, xp.float64), axis=-1)
+    return xp.sum(_ratio(xp, hits, rows), axis=1) / n_present
 
 
 def _retrieval(name: str, average: str, outcome: Outcome) -> Array:
-    """Precision, recall or F1: hits over predictions, over rows, or over the mean of the two."""
+    """Precision, recall, F1 or Jaccard: hits over predictions, rows, their mean or their union."""
     xp, truth = outcome.xp, outcome.truth
-    hits, predicted, rows, occurs = _class_counts(outcome)
-    whole = {"precision": predicted, "recall": rows, "f1": (predicted + rows) / 2}[name]
+    hits, predicted, rows, occurs = outcome.class_counts()
+    wholes = {"precision": predicted, "recall": rows, "f1": (predicted + rows) / 2}
+    whole = wholes.get(name, predicted + rows - hits)
     if average == "binary":
         occurs = truth.device.arange(truth.n_classes) == truth.positive_class
     if xp.any(occurs & (whole == 0)):
@@ -64,22 +58,37 @@ def _retrieval(name: str, average: str, outcome: Outcome) -> Array:
     return xp.sum(_ratio(xp, hits, whole) * weights, axis=-1) / xp.sum(weights, axis=-1)
 
 
-def _true_class_probabilities(outcome: Outcome) -> Array:
+def _matthews_corrcoef(outcome: Outcome) -> Array:
+    xp, (hits, predicted, rows, _) = outcome.xp, outcome.class_counts()
+
+    def covariance(agreed: Array, one: Array, other: Array) -> Array:
+        return xp.sum(agreed * xp.sum(one, axis=-1, keepdims=True) - one * other, axis=-1)
+
+    variances = covariance(rows, rows, rows) * covariance(predicted, predicted, predicted)
+    correlation = _ratio(xp, covariance(hits, rows, predicted), xp.sqrt(variances))
+    return xp.where(variances > 0, correlation, 0.0)
+
+
+def _log_likelihoods(outcome: Outcome) -> Array:
     xp, (n_models, n_rows, n_classes) = outcome.xp, outcome.response.shape
     index = outcome.truth.device.arange(n_rows) * n_classes + outcome.truth.device_y
-    return xp.take(xp.reshape(outcome.response, (n_models, -1)), index, axis=1)
+    probabilities = xp.take(xp.reshape(outcome.response, (n_models, -1)), index, axis=1)
+    return xp.log(xp.clip(probabilities, _EPSILON, 1 - _EPSILON))
 
 
 def _neg_log_loss(outcome: Outcome) -> Array:
-    xp, probabilities = outcome.xp, _true_class_probabilities(outcome)
-    return outcome.truth.mean(xp.log(xp.clip(probabilities, _EPSILON, 1 - _EPSILON)))
+    return outcome.truth.mean(outcome.per_row(_log_likelihoods))
+
+
+def _squared_misses(outcome: Outcome) -> Array:
+    xp, truth = outcome.xp, outcome.truth
+    certain = xpx.one_hot(truth.device_y, truth.n_classes, dtype=xp.float64, xp=xp)
+    return xp.sum((outcome.response - certain) ** 2, axis=2)
 
 
 def _neg_brier_score(outcome: Outcome) -> Array:
-    xp, truth = outcome.xp, outcome.truth
-    certain = xpx.one_hot(truth.device_y, truth.n_classes, dtype=xp.float64, xp=xp)
-    squares = xp.sum((outcome.response - certain) ** 2, axis=2)
-    return -truth.mean(squares) / (2 if truth.n_classes == 2 else 1)
+    truth = outcome.truth
+    return -truth.mean(outcome.per_row(_squared_misses)) / (2 if truth.n_classes == 2 else 1)
 
 
 def _has_positive_class(truth: Truth) -> bool:
@@ -93,15 +102,17 @@ def _has_brier_score(truth: Truth) -> bool:
 CLASSIFICATION_METRICS = {
     "accuracy": Metric(_accuracy),
     "balanced_accuracy": Metric(_balanced_accuracy),
+    "matthews_corrcoef": Metric(_matthews_corrcoef),
     "neg_log_loss": Metric(
         _neg_log_loss, lambda truth: truth.has_every_class, needs_probabilities=True
     ),
     "neg_brier_score": Metric(_neg_brier_score, _has_brier_score, needs_probabilities=True),
 }
-for _name in ("precision", "recall", "f1"):
+for _name in ("precision", "recall", "f1", "jaccard"):
     CLASSIFICATION_METRICS |= {
         _name: Metric(partial(_retrieval, _name, "binary"), _has_positive_class),
         f"{_name}_macro": Metric(partial(_retrieval, _name, "macro")),
         f"{_name}_weighted": Metric(partial(_retrieval, _name, "weighted")),
-        f"{_name}_micro": Metric(_accuracy),  # the same thing, with one label for each row
     }
+for _name in ("precision", "recall", "f1"):  # the same thing, with one label for each row
+    CLASSIFICATION_METRICS[f"{_name}_micro"] = Metric(_accuracy)

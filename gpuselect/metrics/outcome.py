@@ -9,6 +9,7 @@ import numpy as np
 
 from gpuselect.backend.device import Device
 from gpuselect.backend.types import Array, HostArray
+from gpuselect.metrics.order import Ranking, rank_each
 
 
 @dataclass
@@ -56,6 +57,13 @@ class Truth:
         labels = [] if self.classes is None else self.classes.tolist()
         return labels.index(1) if len(labels) == 2 and 1 in labels else None
 
+    @cached_property
+    def variance(self) -> Array:
+        """Of each target."""
+        y = self.y.reshape(len(self.y), -1)
+        deviations = y - np.average(y, axis=0, weights=self.weights)
+        return self.device.put(np.average(deviations**2, axis=0, weights=self.weights))
+
     def total(self, values: Array) -> Array:
         """The weighted sum over the last axis. A product could round equal rows unequally."""
         xp = self.device.xp
@@ -66,6 +74,16 @@ class Truth:
 
     def mean(self, values: Array) -> Array:
         return self.total(values) / self.total_weight
+
+
+class ClassCounts(NamedTuple):
+    """By weight: (models, classes)."""
+
+    hits: Array
+    predicted: Array
+    rows: Array
+    occurs: Array
+    """Whether any row is of the class, or is predicted to be."""
 
 
 def best_class(xp: Any, scores: Array) -> Array:
@@ -125,7 +143,29 @@ class Outcome:
     def squared_errors(self) -> Array:
         """Mean squared errors: (models, targets)."""
         known = self.known_squared_errors()
-        return self.truth.mean(self.residuals**2) if known is None else known
+        return self.truth.mean(self.per_row(_squares)) if known is None else known
+
+    def per_row(self, function: Callable[["Outcome"], Array]) -> Array:
+        """Values that do not depend on the rows' weights, so that resamples can share them."""
+        return function(self)
+
+    def ranking(self, label: int, scores: Callable[[], Array]) -> Ranking:
+        """Of one class against the others, by `scores()`: (models, rows)."""
+        truth = self.truth
+        return rank_each(truth.device, scores(), truth.device_y == label, truth.device_weights)
+
+    def class_counts(self) -> ClassCounts:
+        truth = self.truth
+        classes = truth.device.arange(truth.n_classes)[:, None]
+        is_predicted = self.labels[:, None, :] == classes  # (models, classes, rows)
+        is_true = truth.device_y == classes
+        occurs = self.xp.any(is_predicted, axis=2) | self.xp.any(is_true, axis=1)
+        hits, predicted = truth.total(is_predicted & is_true), truth.total(is_predicted)
+        return ClassCounts(hits, predicted, truth.device.put(truth.class_weights), occurs)
+
+
+def _squares(outcome: Outcome) -> Array:
+    return outcome.residuals**2
 
 
 class Metric(NamedTuple):

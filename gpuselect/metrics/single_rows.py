@@ -6,8 +6,7 @@ import numpy as np
 
 from gpuselect.backend.types import Array
 from gpuselect.metrics.outcome import Outcome
-
-_EPSILON = float(np.finfo(np.float64).eps)
+from gpuselect.metrics.regression import relative_errors
 
 
 def _negative_mean(outcome: Outcome, errors: Array) -> Array:
@@ -23,9 +22,7 @@ def _neg_absolute_error(outcome: Outcome) -> Array:
 
 
 def _neg_percentage_error(outcome: Outcome) -> Array:
-    y = outcome.truth.y.reshape(len(outcome.truth.y), -1).T
-    sizes = outcome.truth.device.put(np.maximum(np.abs(y), _EPSILON))
-    return _negative_mean(outcome, outcome.xp.abs(outcome.residuals) / sizes)
+    return _negative_mean(outcome, relative_errors(outcome))
 
 
 def _undefined(outcome: Outcome) -> Array:

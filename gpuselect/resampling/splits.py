@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuselect.backend.inputs import on_host
-from gpuselect.backend.types import HostArray
+from gpuselect.backend.types import Array, HostArray
 
 
 class Split(NamedTuple):
@@ -18,6 +18,13 @@ class Split(NamedTuple):
     def is_plain_fit(self) -> bool:
         """Only `all_rows` has no test rows, and it is always the only split."""
         return len(self.test) == 0
+
+
+class Draw(Split):
+    """A bootstrap sample, whose test rows are those that it left out."""
+
+    counts: Array
+    """How often it holds each row, on the job's device."""
 
 
 def all_rows(n_rows: int) -> Split:

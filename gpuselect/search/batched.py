@@ -39,7 +39,7 @@ class BatchedEvaluation(Evaluation):
         return type(self.task.cv) is LeaveOneOut and self.family.leaves_one_out(self.learners)
 
     def fits(self) -> Iterator[Fits]:
-        for batch in self.family.fit(self.task.splits(), self.learners):
+        for batch in self.family.fit(self.task.splits(self.family.resources), self.learners):
             if isinstance(batch, Failure):
                 error = tolerate(batch.error, self.options.error_score)
                 self.ledger.record_fit_error(batch.split_number, len(batch.candidates), error)

@@ -58,9 +58,15 @@ def sample_weight_of(learner: Model, fit_params: Mapping[str, Any]) -> Any:
     return fit_params.get("sample_weight")
 
 
-def learners_in(estimator: Any) -> list[Model]:
+def is_search(estimator: Any) -> bool:
+    """One of gpuselect's, whose module imports this one."""
+    return hasattr(estimator, "_settings") and hasattr(estimator, "device")
+
+
+def learners_in(estimator: Any) -> list[Any]:
+    """The parts that take a device, searches among them."""
     parts = [estimator, *estimator.get_params(deep=True).values()]
-    return [part for part in parts if isinstance(part, Model)]
+    return [part for part in parts if isinstance(part, Model) or is_search(part)]
 
 
 def _place(learner: Model, device: str) -> None:

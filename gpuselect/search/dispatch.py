@@ -13,6 +13,7 @@ from gpuselect.learner import Learner, is_batched, open_family, read_dataset
 from gpuselect.search.batched import BatchedEvaluation
 from gpuselect.search.candidates import (
     check_names,
+    is_search,
     make_learners,
     sample_weight_of,
     sort_out,
@@ -29,6 +30,8 @@ def _reason_to_loop(task: Task, anatomies: Sequence[Anatomy]) -> str | None:
     ours, first = [one for one in anatomies if is_batched(one.last)], anatomies[0]
     if not ours and isinstance(first.last, Learner):
         return f"{type(first.last).__name__} is a subclass, which may fit or predict in its own way"
+    if not ours and is_search(first.last):
+        return "each is a search, which shares the work of its own candidates"
     if not ours:
         return f"{type(first.last).__name__} is not one of gpuselect's batched learners"
     if task.has_several_labels and get_tags(ours[0].last).target_tags.multi_output:

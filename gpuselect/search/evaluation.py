@@ -17,6 +17,7 @@ from gpuselect.learner import CONVERGENCE_ADVICE, withheld_convergence
 from gpuselect.resampling.splits import Split
 from gpuselect.search.candidates import make_candidate
 from gpuselect.search.ledger import Ledger, tolerate
+from gpuselect.search.nesting import copies_together
 from gpuselect.search.plan import Plan
 from gpuselect.search.scorers import SINGLE, Scorer, as_numbers
 from gpuselect.search.task import Rows, Task
@@ -64,15 +65,16 @@ class Evaluation(ABC):
         """Candidate `index`, fitted on all rows."""
         task = self.task
         estimator = make_candidate(task.estimator, self.settings[index], task.device)
-        if not fit_quietly(estimator, task.host_X, task.y, task.fit_params):
-            self.ledger.unconverged.add(index)
+        with copies_together(estimator, task.origins_of(np.arange(task.n_rows))):
+            if not fit_quietly(estimator, task.host_X, task.y, task.fit_params):
+                self.ledger.unconverged.add(index)
         return estimator
 
     def report_convergence(self) -> None:
         indices = sorted(self.ledger.unconverged)
         if not indices:
             return
-        names = [f"\n  {_describe(self.settings[i]) or self.task.estimator}" for i in indices]
+        names = [f"\n  {describe(self.settings[i]) or self.task.estimator}" for i in indices]
         rest = [f"\n  and {len(names) - _MOST_NAMED} more"] * (len(names) > _MOST_NAMED)
         message = (
             f"{len(indices)} of {len(self.settings)} candidates did not converge in some fit. "
@@ -81,7 +83,7 @@ class Evaluation(ABC):
         warnings.warn(message, ConvergenceWarning, stacklevel=3)
 
 
-def _describe(params: Mapping[str, Any]) -> str:
+def describe(params: Mapping[str, Any]) -> str:
     return ", ".join(
         f"{name}={value.item() if isinstance(value, np.generic) else value!r}"
         for name, value in params.items()

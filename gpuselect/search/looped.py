@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from time import perf_counter, process_time
 from typing import Any
@@ -10,11 +10,13 @@ from typing import Any
 import joblib
 from sklearn.utils.parallel import Parallel, delayed
 
+from gpuselect.backend.placement import device_of, requested_device
 from gpuselect.backend.threads import count_threads
 from gpuselect.resampling.splits import Split
-from gpuselect.search.candidates import learners_in, make_candidate
+from gpuselect.search.candidates import is_search, learners_in, make_candidate
 from gpuselect.search.evaluation import Evaluation, Options, fit_quietly, score_model
 from gpuselect.search.ledger import Ledger, tolerate
+from gpuselect.search.nesting import copies_together
 from gpuselect.search.plan import Plan
 from gpuselect.search.task import Task
 
@@ -50,7 +52,7 @@ class LoopedEvaluation(Evaluation):
     def __init__(
         self, task: Task, settings: Sequence[Mapping[str, Any]], options: Options, reason: str
     ) -> None:
-        super().__init__(task.on_host(), settings, options)
+        super().__init__(replace(task.on_host(), device=_inner_device(task)), settings, options)
         self._splits, self._n_fits = task.splits(), task.expected_splits * len(settings)
         self._reason = reason
 
@@ -96,6 +98,19 @@ class LoopedEvaluation(Evaluation):
                 return
 
 
+def _inner_device(task: Task) -> str:
+    """A search inside the loop runs on the GPU that holds the data, unless a device is named."""
+    holder, asked = device_of(task.X), [task, *learners_in(task.estimator)]
+    is_free = all(requested_device(part.device) == "auto" for part in asked)
+    return holder.name if holder.is_gpu and is_free and is_search(task.estimator) else task.device
+
+
+def _device_used(part: Any) -> str:
+    return str(
+        part.plan_.device if hasattr(part, "plan_") else getattr(part, "device_", part.device)
+    )
+
+
 def fit_and_score(
     task: Task, params: Mapping[str, Any], index: int, split: Split, options: Options
 ) -> Fit:
@@ -105,14 +120,15 @@ def fit_and_score(
     train = task.rows(estimator, split.train, split.train)
     try:
         fit_params = task.params_for(task.fit_params, split.train)
-        fit.converged = fit_quietly(estimator, train.X, train.y, fit_params)
+        with copies_together(estimator, task.origins_of(split.train)):
+            fit.converged = fit_quietly(estimator, train.X, train.y, fit_params)
     except Exception as error:
         fit.fit_error = tolerate(error, options.error_score)
     fit.columns["fit_time"] = perf_counter() - start
     if fit.fit_error:
         return fit
     # A wrapper that fits clones leaves only the device that they were asked to use.
-    fit.devices = {getattr(part, "device_", part.device) for part in learners_in(estimator)}
+    fit.devices = set(map(_device_used, learners_in(estimator)))
     fit.devices.discard("auto")
     for part, index_ in options.parts(split).items():
         start = perf_counter()

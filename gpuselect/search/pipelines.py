@@ -35,6 +35,7 @@ from gpuselect.search.evaluation import Evaluation, Options, fit_quietly
 from gpuselect.search.fits import CannotBatch, Fits
 from gpuselect.search.ledger import tolerate
 from gpuselect.search.looped import fit_and_score
+from gpuselect.search.nesting import copies_together
 from gpuselect.search.plan import Plan
 from gpuselect.search.steps import Anatomy, Prepared, Recorder
 from gpuselect.search.task import Rows, Task
@@ -140,8 +141,9 @@ class PipelineEvaluation(Evaluation):
 
         X, y, _ = rows_of("train")
         try:
-            if not fit_quietly(estimator, X, y, task.params_for(task.fit_params, split.train)):
-                self.ledger.unconverged.update(preparation.candidates)
+            with copies_together(estimator, task.origins_of(split.train)):
+                if not fit_quietly(estimator, X, y, task.params_for(task.fit_params, split.train)):
+                    self.ledger.unconverged.update(preparation.candidates)
         except Exception as error:
             self._fail(split, len(preparation.candidates), error)
             return

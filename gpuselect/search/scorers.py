@@ -6,7 +6,7 @@ from inspect import signature
 from numbers import Real
 from typing import Any, NamedTuple
 
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 from sklearn.metrics import check_scoring
 
 SINGLE = "score"
@@ -23,6 +23,11 @@ class Scorer(NamedTuple):
 
 def is_multimetric(scoring: Any) -> bool:
     return isinstance(scoring, list | tuple | set | dict)
+
+
+def default_scoring(estimator: Any) -> str | None:
+    """A name that means the same for every estimator of its kind, which `score` need not."""
+    return "accuracy" if is_classifier(estimator) else "r2" if is_regressor(estimator) else None
 
 
 def make_scorers(estimator: Any, scoring: Any) -> list[Scorer]:

@@ -65,6 +65,7 @@ class _Search:
             device=self.device,
             weigh_scores=True,
         )
+        task.log_splits()
         options = Options(self.n_jobs, self.pre_dispatch, self.error_score, self.return_train_score)
         with open_evaluation(task, self._settings(), options) as evaluation:
             if self.refit == ONE_SE:
@@ -75,7 +76,7 @@ class _Search:
             evaluation.ledger.report_errors()
             fitted = self._conclude(evaluation) | {"plan_": plan, "n_splits_": plan.n_splits}
         evaluation.report_convergence()
-        replace_fitted(self, fitted)
+        replace_fitted(self, fitted | {"split_record_": task.split_record()})
         return self
 
     def score(self, X: Any, y: Any = None, **params: Any) -> Any:

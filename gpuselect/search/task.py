@@ -8,13 +8,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn import get_config
 from sklearn.base import is_classifier
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import LeaveOneOut, check_cv
 from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
-from gpuselect.backend.inputs import adopt, on_host
+from gpuselect.backend.inputs import adopt, count_rows, on_host
 from gpuselect.backend.placement import choose_device, to_host
+from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import HostArray
+from gpuselect.resampling.bootstrap import Bootstrap
+from gpuselect.resampling.copies import CopiesTogether
+from gpuselect.resampling.record import SplitLog, SplitRecord
 from gpuselect.resampling.splits import Split, check_splits
 from gpuselect.search.scorers import Scorer, weigh
 
@@ -39,10 +43,20 @@ class Task:
     split_params: dict[str, Any]
     scorers: list[Scorer]
     device: str
+    origins: HostArray | None = None
+    """Equal for the rows that an outer splitter has made copies of one."""
+    log: SplitLog | None = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.cv, CopiesTogether):
+            self.origins = self.cv.origins
+
+    def origins_of(self, rows: HostArray) -> HostArray:
+        return rows if self.origins is None else self.origins[rows]
 
     @cached_property
     def n_rows(self) -> int:
-        return _length(self.X)
+        return count_rows(self.X)
 
     @property
     def has_several_labels(self) -> bool:
@@ -61,18 +75,34 @@ class Task:
             return 5  # unknown until it is used up
         return int(self.cv.get_n_splits(self.X, self.y, **self.split_params))
 
-    def splits(self) -> Iterator[Split]:
+    def splits(self, resources: Resources | None = None) -> Iterator[Split]:
+        """`resources` are the job's, if it has one device."""
         if self.cv == OUT_OF_BAG:
             raise ValueError(
                 'cv="oob" has no splits: it serves searches and cross-validated scores.'
             )
+        splits = self._splits(resources)
+        return splits if self.log is None else self.log.watch(splits)
+
+    def log_splits(self) -> None:
+        self.log = SplitLog(self.n_rows)
+
+    def split_record(self) -> SplitRecord:
+        """Of the splits that were taken since `log_splits`."""
+        assert self.log is not None
+        columns = self.y, self.scorers[0].params.get("sample_weight")
+        return self.log.record(columns, type(self.cv) is LeaveOneOut)
+
+    def _splits(self, resources: Resources | None) -> Iterator[Split]:
+        if type(self.cv) is Bootstrap:
+            return self.cv._draws(resources, self.X, self.y, **self.split_params)
         is_splitter = not isinstance(self.cv, Iterator)
         pairs = self.cv.split(self.X, self.y, **self.split_params) if is_splitter else self.cv
         return check_splits(pairs, self.n_rows)
 
     def on_host(self) -> "Task":
         """Without the splitter, which a worker process does not need and may not be sent."""
-        return replace(self, X=self.host_X, cv=None, split_params={})
+        return replace(self, X=self.host_X, cv=None, split_params={}, log=None)
 
     def rows(self, estimator: Any, index: HostArray, train: HostArray) -> Rows:
         X = _safe_indexing(self.host_X, index)
@@ -91,11 +121,7 @@ class Task:
 
     def _has_rows(self, value: Any) -> bool:
         is_array = isinstance(value, list | tuple) or len(getattr(value, "shape", ())) > 0
-        return is_array and _length(value) == self.n_rows
-
-
-def _length(array: Any) -> int:
-    return int(array.shape[0]) if hasattr(array, "shape") else len(array)
+        return is_array and count_rows(value) == self.n_rows
 
 
 def make_task(

@@ -1,18 +1,22 @@
 """Ridge regression, with its penalty chosen by leave-one-out or by cross-validation."""
 
 from collections.abc import Mapping
+from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin
 from sklearn.metrics import check_scoring
 
 from gpuselect.backend import parameters as p
+from gpuselect.backend.placement import device_of
 from gpuselect.backend.types import HostArray
-from gpuselect.batches import LeftOut
+from gpuselect.batches import Dataset, LeftOut
 from gpuselect.learner import fit_all_rows
 from gpuselect.linear.estimator import LinearRegressor
 from gpuselect.linear.ridge.estimators import Ridge
+from gpuselect.metrics.echo import Echo
+from gpuselect.resampling.copies import CopiesTogether
 from gpuselect.search.batched import BatchedEvaluation
 from gpuselect.search.left_out import each_left_out
 from gpuselect.tuned.shell import SCORES, SCORING, Tuned, as_grid, best_of, grids
@@ -63,6 +67,8 @@ class RidgeCV(MultiOutputMixin, LinearRegressor, Tuned):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose the penalty, and refit on all the data."""
         data = self._read(X, y, sample_weight)
+        if isinstance(self.cv, CopiesTogether) and self.cv.cv is None:
+            return self._fit_merged(data, self.cv)
         for name in ("store_cv_results", "alpha_per_target"):
             if self.cv is not None and getattr(self, name):
                 raise ValueError(f"{name}=True needs leave-one-out, which is cv=None.")
@@ -86,6 +92,19 @@ class RidgeCV(MultiOutputMixin, LinearRegressor, Tuned):
         self._adopt(winner, alpha_=alpha, best_score_=score, **kept)
         return self
 
+    def _fit_merged(self, data: Dataset, copies: CopiesTogether) -> Self:
+        """One row takes the weight of all its copies, so that they are left out together."""
+        rows, device = copies.first_copies, device_of(data.X)
+        with device.activate():
+            X, weights = (
+                device.take_rows(data.X, rows),
+                np.bincount(copies.distinct_of_row, data.weights),
+            )
+        merged = copy(self).set_params(cv=None).fit(X, data.y[rows], weights)
+        names = {} if data.feature_names is None else {"feature_names_in_": data.feature_names}
+        self._adopt(merged, **names)
+        return self
+
     def _leave_one_out(self, evaluation: BatchedEvaluation) -> tuple[HostArray, dict[str, Any]]:
         """Scores of all the rows together, as (alphas, targets or 1), and any `cv_results_`."""
         data = evaluation.family.data
@@ -104,7 +123,7 @@ class RidgeCV(MultiOutputMixin, LinearRegressor, Tuned):
             params = {} if data.weights is None else {"sample_weight": data.weights}
             parts = range(y.shape[1]) if self.alpha_per_target or y.shape[1] == 1 else [slice(None)]
             scores = np.array(
-                [[scorer(_Echo(), z[:, t], y[:, t], **params) for t in parts] for z in predictions]
+                [[scorer(Echo(), z[:, t], y[:, t], **params) for t in parts] for z in predictions]
             )
         if not self.store_cv_results:
             return scores, {}
@@ -113,13 +132,6 @@ class RidgeCV(MultiOutputMixin, LinearRegressor, Tuned):
                 1 if data.weights is None else data.weights[:, None]
             )
         return scores, {"cv_results_": np.moveaxis(predictions, 0, 2).reshape(*data.y.shape, -1)}
-
-
-class _Echo(RegressorMixin, BaseEstimator):
-    """Lets a scorer read predictions that are already made."""
-
-    def predict(self, predictions: HostArray) -> HostArray:
-        return predictions
 
 
 def _left_out(evaluation: BatchedEvaluation, keeps_rows: bool) -> tuple[HostArray, HostArray]:

@@ -1,6 +1,7 @@
 """Ridge and least squares in a search: one pass serves many splits and every penalty."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, partial
 from itertools import groupby
 from time import perf_counter
 from typing import Any, NamedTuple
@@ -16,9 +17,10 @@ from gpuselect.linear.passes import Passes
 from gpuselect.linear.ridge.krylov import HISTORY, krylov_paths
 from gpuselect.linear.ridge.left_out import leave_out_tall, leave_out_wide
 from gpuselect.linear.ridge.paths import Problem, tall_paths, wide_path
+from gpuselect.linear.ridge.wide_draws import SharedKernel
 from gpuselect.linear.rows import Table
 from gpuselect.linear.squares import RowSquares
-from gpuselect.resampling.splits import Split
+from gpuselect.resampling.splits import Draw, Split
 
 _VECTORS_PER_MODEL = 5
 
@@ -109,10 +111,14 @@ class RidgeFamily(LinearFamily):
         return 8 * _VECTORS_PER_MODEL * self._table.n_features * self._table.n_targets
 
     def _fit_wide(self, splits: Iterable[Split], groups: list[_Group]) -> Iterator[Batch]:
+        kernel = cache(partial(SharedKernel, self._table))
         for split in splits:
             for group in groups:
-                start = perf_counter()
-                path = wide_path(self._table, group.problem, split.train)
+                start, problem = perf_counter(), group.problem
+                if isinstance(split, Draw) and SharedKernel.fits(self._table):
+                    path = kernel(problem.fit_intercept).path(problem, split.train)
+                else:
+                    path = wide_path(self._table, problem, split.train)
                 yield self._batch(split, group, path, None, self.seconds_since(start))
 
     def _fit_tall(self, splits: Iterable[Split], groups: list[_Group]) -> Iterator[Batch]:

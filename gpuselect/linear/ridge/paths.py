@@ -73,20 +73,28 @@ def wide_path(table: Table, problem: Problem, rows: HostArray) -> Solution:
         block -= root_weights * offset
         block, mean = _without_constants(table, block, weight, centre), centre + offset
     X, y = block[:, : table.n_features], block[:, table.n_features :]
-    kernel = system = X @ X.T
-    if problem.fit_intercept:
-        # Centring leaves one direction empty, in X and y alike. Filling it changes no solution.
-        system = (
-            kernel + xp.mean(xp.linalg.diagonal(kernel)) / weight * root_weights * root_weights.T
-        )
-    dual, trusted = solve_normal(
-        resources, system[None, ...], y[None, ...], problem.alphas, problem.max_condition
-    )
-    if not trusted.all():
+    kernel = X @ X.T
+    dual = solve_dual(table, problem, kernel, y, root_weights, weight)
+    if dual is None:
         factors = _factors(table, problem, block, len(rows))
         return _path_from_factors(table, problem, factors, mean, len(rows))
-    coef = xp.reshape(xp.reshape(dual, (-1, len(rows))) @ X, (*dual.shape[1:3], -1))
+    coef = xp.reshape(xp.reshape(dual, (-1, len(rows))) @ X, (*dual.shape[:2], -1))
     return _path(table, coef, mean, lambda: _spectrum(table, kernel, int(problem.fit_intercept)))
+
+
+def solve_dual(
+    table: Table, problem: Problem, kernel: Array, y: Array, root_weights: Array, weight: float
+) -> Array | None:
+    """(alphas, targets, rows), or None if it cannot be trusted."""
+    xp = table.resources.xp
+    if problem.fit_intercept:
+        # Centring leaves one direction empty, in X and y alike. Filling it changes no solution.
+        filling = xp.mean(xp.linalg.diagonal(kernel)) / weight
+        kernel = kernel + filling * root_weights * root_weights.T
+    dual, trusted = solve_normal(
+        table.resources, kernel[None, ...], y[None, ...], problem.alphas, problem.max_condition
+    )
+    return dual[0, ...] if trusted.all() else None
 
 
 def _path(table: Table, coef: Array, mean: Array, spectrum: Callable[[], Spectrum]) -> Solution:
