@@ -88,7 +88,7 @@ def test_bad_data(backend, estimator, job, features, y, weights, cause):
         (gs.Ridge(), with_value(X, np.nan), Y, "X contains NaN"),
         (gs.Ridge(), sparse.csr_array(X * np.nan), Y, "NaN"),
         (gs.Ridge(), pd.DataFrame({"town": ["Ely"] * 12}), Y, "Ely"),
-        (gs.DecisionTreeRegressor(), X, X, "Several outputs"),
+        (gs.AdaBoostRegressor(), X, X, "Several outputs"),
         (gs.DecisionTreeRegressor(), X, Y * 1e200, "too large"),
         (gs.DecisionTreeRegressor(criterion="poisson"), X, -np.abs(Y), "not negative"),
         (gs.DecisionTreeClassifier(class_weight={1: -1}), X, np.arange(12) % 2, "not negative"),

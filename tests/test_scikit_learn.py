@@ -41,9 +41,16 @@ ESTIMATORS = [
 
 
 def expected_failures(estimator):
+    weight_checks = [f"check_sample_weight_equivalence_on_{x}_data" for x in ("dense", "sparse")]
     if getattr(estimator, "bootstrap", False) or isinstance(estimator, gs.AdaBoostRegressor):
         reason = "Repeated and weighted rows draw different bootstrap samples, as in scikit-learn."
-        return {f"check_sample_weight_equivalence_on_{x}_data": reason for x in ("dense", "sparse")}
+        return dict.fromkeys(weight_checks, reason)
+    if type(estimator).__name__.startswith("HistGradientBoosting"):
+        reason = "min_samples_leaf counts rows and not weights, as in scikit-learn."
+        return dict.fromkeys(weight_checks, reason)
+    if isinstance(estimator, gs.AdaBoostClassifier):
+        reason = "Boosting raises the weight of the rows it gets wrong, however light they start."
+        return {"check_class_weight_classifiers": reason}
     if isinstance(estimator, gs.Ridge | gs.RidgeClassifier):
         return {
             "check_non_transformer_estimators_n_iter": (
