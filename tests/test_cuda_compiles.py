@@ -50,7 +50,6 @@ def test_the_compiled_jobs_launch_every_kernel(launches):
 @pytest.mark.filterwarnings("ignore:CUDA path could not be detected")
 def test_every_kernel_compiles_to_unfused_float64_arithmetic(launches, monkeypatch):
     compiler = pytest.importorskip("cupy.cuda.compiler", reason="needs the nvrtc extra")
-    from cupyx.jit._cuda_types import CArray, Scalar
 
     class Compiled(Exception):
         pass
@@ -66,8 +65,8 @@ def test_every_kernel_compiles_to_unfused_float64_arithmetic(launches, monkeypat
 
     def type_of(value):
         if isinstance(value, np.generic):
-            return Scalar(value.dtype)
-        return CArray(value.dtype, value.ndim, value.flags.c_contiguous, True)
+            return value.dtype
+        return value.dtype, value.ndim, value.flags.c_contiguous, True
 
     monkeypatch.setenv("CUPY_CACHE_IN_MEMORY", "1")
     monkeypatch.setattr(compiler, "_get_arch", lambda: "90")

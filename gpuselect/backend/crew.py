@@ -48,7 +48,3 @@ def meet(me: Member) -> None:
         spins += 1
         if spins > _SPINS_BEFORE_YIELDING:
             yield_core()
-
-
-def share_of(rank: int, size: int, n_items: int) -> tuple[int, int]:
-    return n_items * rank // size, n_items * (rank + 1) // size

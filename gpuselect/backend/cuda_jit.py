@@ -26,11 +26,12 @@ def widen(argument: Any) -> Any:
 
 
 def signature_of(arguments: Sequence[Any]) -> tuple[Any, ...]:
-    from cupyx.jit._cuda_types import CArray, Scalar
-
+    """As plain values, which are far quicker to make and to hash than CuPy's types."""
     return tuple(
-        Scalar(argument.dtype) if np.isscalar(argument) else CArray.from_ndarray(argument)  # type: ignore[union-attr]
-        for argument in arguments
+        a.dtype
+        if isinstance(a, np.generic)
+        else (a.dtype, a.ndim, a._c_contiguous, a._index_32_bits)
+        for a in arguments
     )
 
 
@@ -41,10 +42,11 @@ def transpile(kernel: Any, signature: tuple[Any, ...]) -> tuple[str, str, tuple[
     additions, which would round differently from the CPU. This private call is why the supported
     CuPy versions are capped.
     """
-    from cupyx.jit import _compile, _cuda_types
+    from cupyx.jit import _compile
+    from cupyx.jit._cuda_types import CArray, Scalar, void
 
-    attributes = ['extern "C"', "__global__"]
-    result = _compile.transpile(_link(kernel), attributes, "cuda", signature, _cuda_types.void)
+    types = tuple(CArray(*kind) if isinstance(kind, tuple) else Scalar(kind) for kind in signature)
+    result = _compile.transpile(_link(kernel), ['extern "C"', "__global__"], "cuda", types, void)
     return result.func_name, result.code, (*result.options, "--fmad=false")
 
 

@@ -17,6 +17,7 @@ from gpuselect.ensemble.adaboost.rounds import r2, samme, weight_scale
 from gpuselect.ensemble.adaboost.weak import (
     Weak,
     WeakEstimators,
+    WeakPredictor,
     WeakStumps,
     WeakTrees,
     suits_stumps,
@@ -74,8 +75,12 @@ class AdaBoostRun(Run):
 
     def finish(self, resources: Resources) -> None:
         estimator, labels, weak = self._estimator, self.fold.labels, self._weak(resources)
-        start = weak, self._weights[weak.rows], float(estimator.learning_rate)
-        rounds = r2(*start, estimator.loss, self._seed) if labels is None else samme(*start)
+        start = self._weights[weak.rows], float(estimator.learning_rate)
+        if labels is None:
+            assert isinstance(weak, WeakPredictor)
+            rounds = r2(weak, *start, estimator.loss, self._seed)
+        else:
+            rounds = samme(weak, *start)
         weights, self._errors = [], []
         for weight, error in islice(rounds, estimator.n_estimators):
             weights.append(weight)

@@ -7,11 +7,10 @@ from math import exp, log
 import numpy as np
 
 from gpuselect.backend.types import HostArray
-from gpuselect.ensemble.adaboost.weak import Weak
+from gpuselect.ensemble.adaboost.rules import LEAST_WEIGHT
+from gpuselect.ensemble.adaboost.weak import Weak, WeakPredictor
 from gpuselect.resampling.draws import RowDraws
 from gpuselect.trees.training import SAMPLE, most_weight, tree_keys
-
-_LEAST_WEIGHT = float(np.finfo(np.float64).eps)
 
 
 def weight_scale(n_rows: int) -> float:
@@ -22,16 +21,15 @@ def weight_scale(n_rows: int) -> float:
 def samme(weak: Weak, start: HostArray, rate: float) -> Iterator[tuple[float, float]]:
     """Zhu, Zou, Rosset and Hastie's SAMME. Errors come from integer sums, so devices agree."""
     device, xp, n_classes = weak.resources.device, weak.resources.xp, weak.fold.n_classes
-    y, weights = (
-        device.put(weak.fold.y[weak.rows].astype(np.int32)),
-        device.put(start / start.sum()),
+    weights, masses = device.put(start / start.sum()), device.empty(len(start), xp.int64)
+    scale, factors = weight_scale(len(weak.fold.rows)), (1.0, 1.0)
+    is_wrong, kernels = (
+        device.full(len(start), False, xp.bool),
+        device.kernels("gpuselect.ensemble.adaboost"),
     )
-    scale = weight_scale(len(weak.fold.rows))
     for number in count():
-        weights = xp.maximum(weights, _LEAST_WEIGHT)
-        fixed = xp.maximum(xp.astype(weights * scale + 0.5, xp.int64), 1)
-        is_wrong = xp.astype(weak.fit(fixed, weights) != y, xp.int64)
-        total, wrong = device.to_host(xp.stack([xp.sum(fixed), xp.sum(fixed * is_wrong)])).tolist()
+        kernels.reweigh(device, is_wrong, *factors, scale, weak.count_bits, weights, masses)
+        is_wrong, wrong, total = weak.mistakes(masses, weights)
         if not wrong:
             yield 1.0, 0.0
             return
@@ -44,17 +42,17 @@ def samme(weak: Weak, start: HostArray, rate: float) -> Iterator[tuple[float, fl
         alpha = rate * (log((total - wrong) / wrong) + log(n_classes - 1))
         yield alpha, wrong / total
         # Shrinking the right rows equals raising the wrong ones, and cannot overflow.
-        factors = np.array([exp(-alpha), 1]) * scale / (exp(-alpha) * (total - wrong) + wrong)
-        weights *= xp.take(device.put(factors), is_wrong)
+        new_total = exp(-alpha) * (total - wrong) + wrong
+        factors = exp(-alpha) * scale / new_total, scale / new_total
 
 
 def r2(
-    weak: Weak, start: HostArray, rate: float, loss: str, seed: int
+    weak: WeakPredictor, start: HostArray, rate: float, loss: str, seed: int
 ) -> Iterator[tuple[float, float]]:
     """Drucker's AdaBoost.R2. Its weights stay on the host, which is where draws are set up."""
     device, y, weights = weak.resources.device, weak.fold.targets[weak.rows], start
     for number in count():
-        weights = np.maximum(weights / weights.sum(), _LEAST_WEIGHT)
+        weights = np.maximum(weights / weights.sum(), LEAST_WEIGHT)
         keys = tree_keys(seed, range(number, number + 1), SAMPLE)
         counts = RowDraws(device, len(y), len(y), weights).counts(keys)[0, :]
         losses = np.abs(

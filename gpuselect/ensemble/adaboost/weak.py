@@ -1,6 +1,7 @@
 """Three ways to fit a round's weak learner: a stump, a tree, or any estimator."""
 
 from abc import ABC, abstractmethod
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -26,13 +27,33 @@ class Weak(ABC):
 
     def __init__(self, resources: Resources, fold: Fold, rows: HostArray, unit: float) -> None:
         self.resources, self.fold, self.rows, self.unit = resources, fold, rows, unit
+        self.count_bits = len(fold.rows).bit_length()
+
+    @abstractmethod
+    def mistakes(self, masses: Array, exact: Array) -> tuple[Array, int, int]:
+        """Fit the next classifier. Returns its wrong rows, their integer weight, and all rows'."""
+
+    @abstractmethod
+    def members(self, rounds: slice) -> Forest | list[Any]: ...
+
+
+class WeakPredictor(Weak):
+    """It may have classes or targets."""
+
+    def mistakes(self, masses: Array, exact: Array) -> tuple[Array, int, int]:
+        device, xp, weights = self.resources.device, self.resources.xp, masses >> self.count_bits
+        is_wrong = self.fit(weights, exact) != self._classes
+        sums = xp.stack([xp.sum(xp.where(is_wrong, weights, 0)), xp.sum(weights)])
+        wrong, total = device.to_host(sums).tolist()
+        return is_wrong, wrong, total
+
+    @cached_property
+    def _classes(self) -> Array:
+        return self.resources.device.put(self.fold.y[self.rows].astype(np.int32))
 
     @abstractmethod
     def fit(self, weights: Array, exact: Array | None) -> Array:
         """Fit the next member, and predict the rows. `exact` is the weights before rounding."""
-
-    @abstractmethod
-    def members(self, rounds: slice) -> Forest | list[Any]: ...
 
     def _features(self) -> Array:
         return self.resources.device.take_rows(self.fold.data.X, self.fold.rows[self.rows])
@@ -58,16 +79,18 @@ class WeakStumps(Weak):
         self._finder = Stumps(resources, training, rows)
         self._stumps: list[Stump] = []
 
-    def fit(self, weights: Array, exact: Array | None) -> Array:
-        stump, predicted = self._finder.fit(weights)
+    def mistakes(self, masses: Array, exact: Array) -> tuple[Array, int, int]:
+        stump, is_wrong = self._finder.fit(masses)
         self._stumps.append(stump)
-        return predicted
+        weights = stump.masses >> self.count_bits
+        total = int(weights.sum())
+        return is_wrong, total - int(weights.max(axis=1).sum()), total
 
     def members(self, rounds: slice) -> Forest:
         return self._finder.forest(self._stumps[rounds], self.unit)
 
 
-class WeakTrees(Weak):
+class WeakTrees(WeakPredictor):
     def __init__(
         self, resources: Resources, training: Training, rows: HostArray, unit: float, tree: Any
     ) -> None:
@@ -93,7 +116,7 @@ class WeakTrees(Weak):
         return join(self._trees[rounds], self.resources)
 
 
-class WeakEstimators(Weak):
+class WeakEstimators(WeakPredictor):
     """Without exact weights, it is given counts and trains on that many copies of each row."""
 
     def __init__(

@@ -3,8 +3,9 @@
 import numpy as np
 
 from gpuselect.backend.cpu_jit import cpu_kernel
-from gpuselect.backend.crew import Member, meet, run_crew, share_of
+from gpuselect.backend.crew import Member, meet, run_crew
 from gpuselect.backend.resources import Resources
+from gpuselect.backend.team import share_of
 from gpuselect.backend.types import Array, float64, int64, uint64
 from gpuselect.ensemble.gradient.rules import (
     BEND_SCALE,

@@ -1,7 +1,8 @@
 """Rounds of gradient boosting on a GPU, with every lane in each launch."""
 
-from gpuselect.backend.cuda_jit import thread_index
+from gpuselect.backend.cuda_jit import jit
 from gpuselect.backend.resources import Resources
+from gpuselect.backend.team import largest, rank, team_size
 from gpuselect.backend.types import Array, float64, int32, int64
 from gpuselect.ensemble.gradient.rules import (
     BEND_SCALE,
@@ -18,49 +19,30 @@ from gpuselect.ensemble.gradient.rules import (
 )
 from gpuselect.ensemble.gradient.state import Progress, Records
 from gpuselect.trees.recipes import COUNT_BITS, setting
-from gpuselect.trees.stepwise.cuda import grow_trees, lane_and_row
+from gpuselect.trees.stepwise.cuda import SMALL_TEAM, grow_trees, lane_and_row
 from gpuselect.trees.stepwise.steps import record_tree
-from gpuselect.trees.stepwise.tables import RECORD, VALUE, Tables
+from gpuselect.trees.stepwise.tables import N_ROWS, RECORD, VALUE, Tables
+
+_SLOPE_TEAM, _SLOPE_ROWS = 64, 1024
 
 
 def boost(resources: Resources, t: Tables, p: Progress, out: Records) -> None:
     device, xp, (n_lanes, n_outputs, _) = resources.device, resources.xp, p.raw.shape
-    owners, n_rows = xp.empty_like(p.leaves), p.y.size
+    rows, n_rows, n_steps = device.empty((2, *p.leaves.shape), xp.int32), p.y.size, 0
+    extremes = device.empty((n_lanes, -(-p.y.shape[1] // _SLOPE_ROWS), 2), xp.float64)
+    slope_parts = t.plan, p.controls, p.y, p.weights, p.raw, p.chances, p.slopes, extremes
+    leaf_parts = t.plan, p.controls, t.nodes, t.marks, rows[0, ...], p.raw, p.leaves
     for tree in range(out.keys.shape[1]):
         output = tree % n_outputs
-        device.launch_each(
-            _find_slopes,
-            n_rows,
-            output,
-            t.plan,
-            p.controls,
-            p.y,
-            p.weights,
-            p.raw,
-            p.chances,
-            p.slopes,
-        )
-        device.launch_each(
-            _choose_scales, n_lanes, p.controls, t.recipe, xp.max(xp.abs(p.slopes), axis=2)
-        )
+        device.launch(_find_slopes, extremes.size // 2, _SLOPE_TEAM, output, *slope_parts)
+        device.launch(_choose_scales, n_lanes, _SLOPE_TEAM, p.controls, t.recipe, extremes)
         device.launch_each(_fix_slopes, n_rows, t.plan, t.recipe, p.controls, p.slopes, t.pairs)
-        grow_trees(device, t, owners, out.keys[:, tree])
-        device.launch_each(
-            _record_trees, n_lanes, tree, t.plan, t.recipe, t.kinds, t.nodes, t.marks, t.splits,
-            p.edges, p.first_edge, *out[1:],
+        n_steps = grow_trees(device, t, rows, out.keys[:, tree], n_steps)
+        device.launch(
+            _record_trees, n_lanes, SMALL_TEAM, tree, t.plan, t.recipe, t.kinds, t.nodes, t.marks,
+            t.splits, p.edges, p.first_edge, *out[1:],
         )  # fmt: skip
-        device.launch_each(
-            _add_leaves,
-            n_rows,
-            output,
-            t.plan,
-            p.controls,
-            t.nodes,
-            t.marks,
-            owners,
-            p.raw,
-            p.leaves,
-        )
+        device.launch_each(_add_leaves, n_rows, output, *leaf_parts)
 
 
 def _find_slopes(
@@ -72,24 +54,40 @@ def _find_slopes(
     raw: Array,
     chances: Array,
     slopes: Array,
+    extremes: Array,
 ) -> None:
-    lane, row, exists = lane_and_row(plans, int64(y.shape[1]))
-    if not exists:
-        return
-    loss, target, guess = int64(controls[lane, LOSS]), y[lane, row], raw[lane, 0, row]
-    if loss == MULTINOMIAL:
-        if output == 0:
-            softmax_row(raw[lane], chances[lane], row)
-        target, guess = float64(target == float64(output)), chances[lane, output, row]
-    pull, bend = pull_and_bend(loss, controls[lane, LEVEL], target, guess)
-    slopes[lane, 0, row] = pull * weights[lane, row]
-    slopes[lane, 1, row] = bend * weights[lane, row]
+    """A block takes a chunk of one lane's rows, and notes its largest pull and bend."""
+    n_chunks = int64(extremes.shape[1])
+    lane, chunk = int64(jit.blockIdx.x) // n_chunks, int64(jit.blockIdx.x) % n_chunks
+    loss, most_pull, most_bend = int64(controls[lane, LOSS]), float64(0), float64(0)
+    stop = min((chunk + 1) * _SLOPE_ROWS, plans[lane, N_ROWS])
+    for row in range(chunk * _SLOPE_ROWS + rank(), stop, team_size()):
+        target, guess = y[lane, row], raw[lane, 0, row]
+        if loss == MULTINOMIAL:
+            if output == 0:
+                softmax_row(raw[lane], chances[lane], row)
+            target, guess = float64(target == float64(output)), chances[lane, output, row]
+        pull, bend = pull_and_bend(loss, controls[lane, LEVEL], target, guess)
+        pull, bend = pull * weights[lane, row], bend * weights[lane, row]
+        slopes[lane, 0, row] = pull
+        slopes[lane, 1, row] = bend
+        most_pull, most_bend = max(most_pull, max(pull, -pull)), max(most_bend, max(bend, -bend))
+    most_pull, _ = largest(most_pull)
+    most_bend, _ = largest(most_bend)
+    if rank() == 0:
+        extremes[lane, chunk, 0] = most_pull
+        extremes[lane, chunk, 1] = most_bend
 
 
 def _choose_scales(controls: Array, recipes: Array, extremes: Array) -> None:
-    lane = thread_index()
-    if lane < len(controls):
-        choose_scales(controls[lane], recipes[lane], extremes[lane, 0], extremes[lane, 1])
+    lane, most_pull, most_bend = int64(jit.blockIdx.x), float64(0), float64(0)
+    for chunk in range(rank(), int64(extremes.shape[1]), team_size()):
+        most_pull = max(most_pull, extremes[lane, chunk, 0])
+        most_bend = max(most_bend, extremes[lane, chunk, 1])
+    most_pull, _ = largest(most_pull)
+    most_bend, _ = largest(most_bend)
+    if rank() == 0:
+        choose_scales(controls[lane], recipes[lane], most_pull, most_bend)
 
 
 def _fix_slopes(plans: Array, recipes: Array, controls: Array, slopes: Array, pairs: Array) -> None:
@@ -114,12 +112,11 @@ def _record_trees(
     figures: Array,
     subsets: Array,
 ) -> None:
-    lane = thread_index()
-    if lane < len(plans):
-        record_tree(
-            tree, plans[lane], recipes[lane], kinds[lane], nodes[lane], marks[lane], splits[lane],
-            edges[lane], first_edge[lane], facts[lane], figures[lane], subsets[lane],
-        )  # fmt: skip
+    lane = int64(jit.blockIdx.x)
+    record_tree(
+        tree, plans[lane], recipes[lane], kinds[lane], nodes[lane], marks[lane], splits[lane],
+        edges[lane], first_edge[lane], facts[lane], figures[lane], subsets[lane],
+    )  # fmt: skip
 
 
 def _add_leaves(

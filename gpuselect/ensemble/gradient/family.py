@@ -20,7 +20,7 @@ from gpuselect.trees.rules import SUBSET_WORDS, UNORDERED
 from gpuselect.trees.stepwise.tables import N_RECORDED, Lane, make_tables, padded, tile
 
 _MOST_PICKED_ON_A_GPU = 32
-# What one call of the kernel takes on, so that its records stay small and Ctrl-C is heard.
+# What one call of the kernel takes on, so that its records stay small and a CPU hears Ctrl-C.
 _MOST_NODES, _MOST_VALUES = 2**17, 2**28
 
 
@@ -59,7 +59,8 @@ def _advance_together(runs: list[GradientRun], resources: Resources) -> None:
     most = _MOST_PICKED_ON_A_GPU if device.is_gpu else 1
     picks = [1 if run.splits_best_first else min(most, -(-run.max_leaves // 2)) for run in runs]
     tables, progress = make_tables(device, lanes, picks), _progress(resources, runs)
-    n_nodes, n_values = n_outputs * tables.nodes.shape[1], n_outputs * tables.tiles.size
+    n_nodes = n_outputs * tables.nodes.shape[1]
+    n_values = 1 if device.is_gpu else n_outputs * tables.tiles.size
     is_quantile = runs[0].loss.code == rules.QUANTILE
     most_rounds = (
         1 if is_quantile else max(min(_MOST_NODES // n_nodes, _MOST_VALUES // n_values), 1)

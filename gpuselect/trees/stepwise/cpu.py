@@ -5,9 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuselect.backend.cpu_jit import cpu_kernel
-from gpuselect.backend.crew import Member, meet, share_of
+from gpuselect.backend.crew import Member, meet
+from gpuselect.backend.device import Device
 from gpuselect.backend.instructions import add_pair
 from gpuselect.backend.resources import Resources
+from gpuselect.backend.team import share_of
 from gpuselect.backend.types import Array, int64, uint64
 from gpuselect.trees.stepwise.search import search_classes, side_of_bin
 from gpuselect.trees.stepwise.steps import choose_and_pick, plant_root, search_feature
@@ -20,6 +22,7 @@ from gpuselect.trees.stepwise.tables import (
     MISSING,
     N_NODES,
     OWNER,
+    PARENT,
     TALLY_ROWS,
     TARGET,
     TILE,
@@ -74,9 +77,8 @@ def grow_tree(me: Member, tables: Tables, rows: Rows, key: int) -> None:
             )  # fmt: skip
         meet(me)
         is_growing = plan[FIRST_NEW] < plan[N_NODES]
-        for index in range(plan[FIRST_NEW] * is_growing):
-            if tables.nodes[index, CHILD] == plan[FIRST_NEW]:
-                _partition(me, tables, rows, index)
+        if is_growing:
+            _partition(me, tables, rows, fills[0, PARENT])
         meet(me)
 
 
@@ -154,15 +156,32 @@ def _search_stump(tables: StumpTables, masses: Array, first_tile: int, stop_tile
     for number in range(first_tile, stop_tile):
         first, stop = number * width, min(number * width + width, len(tables.kinds))
         for k in range(len(tables.by_class)):
-            tallies, own = (
-                tables.by_class[k, first:stop],
-                tables.rows[tables.starts[k] : tables.starts[k + 1]],
-            )
-            _clear(tallies, tables.n_bins[first:stop], missing)
-            _sum_rows(tables.tiles[number], masses, masses, own, tallies)
+            rows = slice(tables.starts[k], tables.starts[k + 1])
+            _sum_masses(tables.tiles[number, rows], masses[rows], tables.by_class[k, first:stop])
         for feature in range(first, stop):
             tables.scores[feature] = search_classes(
                 tables.recipe, tables.logs, tables.bounds, int64(tables.kinds[feature]),
                 tables.by_class, feature, tables.n_bins[feature], missing, tables.tallies[feature],
                 tables.listed[feature], tables.options[feature],
             )  # fmt: skip
+
+
+def _sum_masses(tile: Array, masses: Array, tallies: Array) -> None:
+    width = len(tallies)
+    for row in range(len(masses)):
+        mass = masses[row]
+        for place in range(TILE):  # a constant, so that the loop is unrolled
+            if place < width:
+                tallies[place, tile[row, place], 0] += mass
+
+
+def mark_mistakes(
+    _device: Device, tables: StumpTables, tile: int, place: int, votes: Array
+) -> None:
+    _mark_mistakes(tables.tiles[tile], place, votes, tables.classes, tables.is_wrong)
+
+
+@cpu_kernel
+def _mark_mistakes(tile: Array, place: int, votes: Array, classes: Array, is_wrong: Array) -> None:
+    for row in range(len(classes)):
+        is_wrong[row] = votes[tile[row, uint64(place)]] != classes[row]

@@ -1,5 +1,6 @@
-"""The best split of one feature, from its stored tally. One thread runs it, on either device."""
+"""The best split of one feature, from its stored tally. A team runs it, on either device."""
 
+from gpuselect.backend.team import barrier, largest, rank, share_of, sums, team_size
 from gpuselect.backend.types import Array, float64, int64
 from gpuselect.trees.recipes import (
     COUNT_BITS,
@@ -40,10 +41,12 @@ def search_stored(
     listed: Array,
     split: Array,
 ) -> float:
-    """Of a node that has `mass` and `total`. Returns the score, and fills `split`."""
+    """Of a node that has `mass` and `total`. Fills `split`. The first thread gets the score."""
     is_free = (kind == FREE) & (bounds[LOWER] == -ANY_VALUE) & (bounds[UPPER] == ANY_VALUE)
     if is_free & (setting(recipe, CRITERION) == NEWTON):
         return _scan_free(recipe, tally, n_bins, missing, mass, total, split)
+    if rank() > 0:
+        return NO_SPLIT
     width, n_listed, zero = setting(recipe, N_COLUMNS), list_cells(tally, n_bins, listed), int64(0)
     return search_tally(
         recipe, logs, bounds, kind, zero, tally, width, listed, n_listed, missing, zero, zero,
@@ -57,11 +60,14 @@ def _scan_free(
     """`search_tally` for boosting's common case, with its sums in registers."""
     bits, min_rows, l2 = setting(recipe, COUNT_BITS), setting(recipe, MIN_LEAF_ROWS), recipe[L2]
     min_weight, has_missing = recipe[MIN_LEAF_SHARE] * recipe[ROOT_WEIGHT], tally[missing, 0] != 0
-    best, best_place, best_mass, best_sum = NO_SPLIT, int64(0), int64(0), int64(0)
+    first, stop = share_of(rank(), team_size(), n_bins)
+    mass_before, sum_before = _sums_before(tally, first, stop)
+    top = NO_SPLIT
     for missing_left in range(1 + int64(has_missing)):
         start = missing_left * tally[missing, 0]
-        left_mass, left_sum = start, missing_left * tally[missing, 1]
-        for cell in range(n_bins):
+        left_mass, left_sum = start + mass_before, missing_left * tally[missing, 1] + sum_before
+        best, best_place, best_mass, best_sum = top, int64(0), int64(0), int64(0)
+        for cell in range(first, stop):
             left_mass += tally[cell, 0]
             left_sum += tally[cell, 1]
             score = newton_score(left_mass >> bits, left_sum, mass >> bits, total, l2)
@@ -71,17 +77,35 @@ def _scan_free(
                 ):
                     best, best_place = score, 2 * cell + missing_left
                     best_mass, best_sum = left_mass, left_sum
-    split[CUT] = cut_at(best_place, int64(0), int64(0), has_missing)
-    split[LEFT_MASS] = best_mass
-    split[LEFT_SUM] = best_sum
-    return float64(best)
+        best, is_mine = largest(best)
+        if is_mine & ((best > top) | (missing_left == 0)):
+            split[CUT] = cut_at(best_place, int64(0), int64(0), has_missing)
+            split[LEFT_MASS] = best_mass
+            split[LEFT_SUM] = best_sum
+        top = best
+    return float64(top)
 
 
-def sum_cells(tally: Array, n_bins: int, missing: int, column: int) -> int:
-    total = int64(tally[missing, column])
-    for cell in range(n_bins):
-        total += tally[cell, column]
-    return total
+def _sums_before(tally: Array, first: int, stop: int) -> tuple[int, int]:
+    """Each thread has the cells from `first` to `stop`. No thread needs the last one's sums."""
+    mass, total = int64(0), int64(0)
+    for cell in range(first, stop if rank() + 1 < team_size() else first):
+        mass += tally[cell, 0]
+        total += tally[cell, 1]
+    mass, _ = sums(mass)
+    total, _ = sums(total)
+    return mass, total
+
+
+def sum_cells(tally: Array, n_bins: int, missing: int) -> tuple[int, int]:
+    """The mass and the total."""
+    mass, total = int64(0), int64(0)
+    for cell in range(rank(), n_bins, team_size()):
+        mass += tally[cell, 0]
+        total += tally[cell, 1]
+    _, mass = sums(mass)
+    _, total = sums(total)
+    return mass + tally[missing, 0], total + tally[missing, 1]
 
 
 def bins_beside(tally: Array, n_bins: int, cut: int) -> tuple[int, int]:
@@ -103,12 +127,13 @@ def _merge_classes(
     """From each class's tally of masses to one tally. With one column it is the second class's."""
     bits, n_classes = setting(recipe, COUNT_BITS), int64(len(by_class))
     first_column = setting(recipe, N_COLUMNS) + 1 - n_classes
-    for i in range(n_bins + 1):
+    for i in range(rank(), n_bins + 1, team_size()):
         cell, mass = int64(i) if i < n_bins else missing, int64(0)
         for k in range(n_classes):
             mass += by_class[k, feature, cell, 0]
             tally[cell, first_column + k] = by_class[k, feature, cell, 0] >> bits
         tally[cell, 0] = mass
+    barrier()
 
 
 def search_classes(
@@ -126,10 +151,7 @@ def search_classes(
 ) -> float:
     """`search_stored` for a root whose classes were summed apart."""
     _merge_classes(recipe, by_class, feature, n_bins, missing, tally)
-    mass, total = (
-        sum_cells(tally, n_bins, missing, int64(0)),
-        sum_cells(tally, n_bins, missing, int64(1)),
-    )
+    mass, total = sum_cells(tally, n_bins, missing)
     return search_stored(
         recipe, logs, bounds, kind, tally, n_bins, missing, mass, total, listed, split
     )

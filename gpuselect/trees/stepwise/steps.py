@@ -36,6 +36,7 @@ from gpuselect.trees.stepwise.tables import (
     BELOW,
     CHILD,
     DEPTH,
+    FIRST_LISTED,
     FIRST_NEW,
     GAIN,
     IS_SEARCHED,
@@ -45,10 +46,12 @@ from gpuselect.trees.stepwise.tables import (
     MAX_LEAVES,
     MISSING,
     MOST_PICKED,
+    N_LISTED,
     N_NODES,
     N_RECORDED,
-    N_TALLIES,
+    N_ROWS,
     OWNER,
+    PARENT,
     QUEUE,
     RECORD,
     SMALLER,
@@ -74,12 +77,13 @@ _NOISE = float64(1e-13)  # of a score: a smaller gain is rounding
 def plant_root(plan: Array, nodes: Array, marks: Array, fills: Array, key: int) -> None:
     plan[N_NODES] = 1
     plan[FIRST_NEW] = 0
-    plan[N_TALLIES] = 1
     _open(nodes[0], marks[0], int64(0), key, -ANY_VALUE, ANY_VALUE)
     nodes[0, IS_SEARCHED] = 1
     _cancel(fills)
     fills[0, OWNER] = 0
     fills[0, TARGET] = 0
+    fills[0, FIRST_LISTED] = 0
+    fills[0, N_LISTED] = plan[N_ROWS]
 
 
 def _open(node: Array, mark: Array, depth: int, key: int, lower: float, upper: float) -> None:
@@ -96,6 +100,7 @@ def _open(node: Array, mark: Array, depth: int, key: int, lower: float, upper: f
 def _cancel(fills: Array) -> None:
     for i in range(int64(len(fills))):
         fills[i, OWNER] = -1
+        fills[i, N_LISTED] = 0
 
 
 def search_feature(
@@ -112,6 +117,7 @@ def search_feature(
     listed: Array,
     option: Array,
 ) -> float:
+    """A team runs it."""
     node, missing, size = nodes[index], plan[MISSING], n_bins[feature]
     if node[IS_SEARCHED] == 0:
         return NO_SPLIT
@@ -119,10 +125,10 @@ def search_feature(
     if node[SMALLER] >= 0:
         _subtract(tally, tallies[nodes[node[SMALLER], TALLY], feature], size, missing)
     if index == 0:
-        mass, total = (
-            sum_cells(tally, size, missing, int64(0)),
-            sum_cells(tally, size, missing, int64(1)),
-        )
+        mass, total = sum_cells(tally, size, missing)
+        if (feature == 0) & (rank() == 0):
+            node[MASS] = mass
+            node[TOTAL] = total
     kind = int64(kinds[feature])
     return search_stored(
         recipe, logs, marks[index], kind, tally, size, missing, mass, total, listed, option
@@ -130,11 +136,13 @@ def search_feature(
 
 
 def _subtract(tally: Array, part: Array, n_bins: int, missing: int) -> None:
-    for cell in range(n_bins):
+    for cell in range(rank(), n_bins, team_size()):
         tally[cell, 0] -= part[cell, 0]
         tally[cell, 1] -= part[cell, 1]
-    tally[missing, 0] -= part[missing, 0]
-    tally[missing, 1] -= part[missing, 1]
+    if rank() == 0:
+        tally[missing, 0] -= part[missing, 0]
+        tally[missing, 1] -= part[missing, 1]
+    barrier()
 
 
 def choose_and_pick(
@@ -155,9 +163,6 @@ def choose_and_pick(
     first, stop = plan[FIRST_NEW], plan[N_NODES]
     for index in range(first + rank(), stop, team_size()):
         node, split = nodes[index], splits[index]
-        if index == 0:
-            node[MASS] = sum_cells(tallies[0, 0], n_bins[0], plan[MISSING], int64(0))
-            node[TOTAL] = sum_cells(tallies[0, 0], n_bins[0], plan[MISSING], int64(1))
         feature = _best_feature(
             recipe, node[KEY], scores[index - first], feature_order[index - first]
         )
@@ -171,15 +176,28 @@ def choose_and_pick(
             marks[index, GAIN] = _gain(recipe, node, marks[index], scores[index - first, feature])
     barrier()
     if rank() == 0:
-        _cancel(fills)
-        plan[FIRST_NEW] = stop
-        for pick in range(min(plan[MOST_PICKED], plan[MAX_LEAVES] - ((stop + 1) >> 1))):
-            best = _best_leaf(nodes, marks, stop)
-            if best < 0:
-                break
-            kind = int64(kinds[splits[best, FEATURE]])
-            _make_children(plan, recipe, kind, nodes, marks, splits[best], best)
-            _plan_fill(plan, nodes, recipe, best, fills[pick])
+        _pick_leaves(plan, recipe, nodes, marks, fills)
+    barrier()
+    for pick in range(rank(), (plan[N_NODES] - stop) >> 1, team_size()):
+        parent = fills[pick, PARENT]
+        kind = int64(kinds[splits[parent, FEATURE]])
+        _make_children(plan, recipe, kind, nodes, marks, splits[parent], parent)
+        _plan_fill(nodes, recipe, fills[pick])
+
+
+def _pick_leaves(plan: Array, recipe: Array, nodes: Array, marks: Array, fills: Array) -> None:
+    stop, leaf, n_listed = plan[N_NODES], int64(-1), int64(0)
+    _cancel(fills)
+    plan[FIRST_NEW] = stop
+    for pick in range(min(plan[MOST_PICKED], plan[MAX_LEAVES] - ((stop + 1) >> 1))):
+        leaf = _next_leaf(nodes, marks, leaf + 1, stop, plan[MOST_PICKED] == 1)
+        if leaf < 0:
+            break
+        nodes[leaf, CHILD] = stop + 2 * pick
+        plan[N_NODES] = stop + 2 * pick + 2
+        fills[pick, PARENT] = leaf
+        fills[pick, FIRST_LISTED] = n_listed
+        n_listed += _count(recipe, nodes[leaf, MASS])
 
 
 def _best_feature(recipe: Array, key: int, scores: Array, order: Array) -> int:
@@ -202,11 +220,14 @@ def _gain(recipe: Array, node: Array, bounds: Array, score: float) -> float:
     return gain if gain > _NOISE * max(score, -score) else float64(0)
 
 
-def _best_leaf(nodes: Array, marks: Array, stop: int) -> int:
+def _next_leaf(nodes: Array, marks: Array, start: int, stop: int, wants_best: bool) -> int:
+    """The leaf that gains most, or else the first that gains anything."""
     best, most = int64(-1), float64(0)
-    for index in range(stop):
+    for index in range(start, stop):
         if (marks[index, GAIN] > most) & (nodes[index, CHILD] == 0):
             best, most = int64(index), marks[index, GAIN]
+            if not wants_best:
+                break
     return best
 
 
@@ -217,9 +238,7 @@ def _count(recipe: Array, mass: int) -> int:
 def _make_children(
     plan: Array, recipe: Array, kind: int, nodes: Array, marks: Array, split: Array, index: int
 ) -> None:
-    parent, left = nodes[index], plan[N_NODES]
-    parent[CHILD] = left
-    plan[N_NODES] = left + 2
+    parent, left = nodes[index], nodes[index, CHILD]
     has_room = (left + 3) >> 1 < plan[MAX_LEAVES]
     min_rows, max_depth = setting(recipe, MIN_SPLIT_ROWS), setting(recipe, MAX_DEPTH)
     for side in range(int64(2)):
@@ -235,18 +254,17 @@ def _make_children(
         )
 
 
-def _plan_fill(plan: Array, nodes: Array, recipe: Array, index: int, fill: Array) -> None:
+def _plan_fill(nodes: Array, recipe: Array, fill: Array) -> None:
     """The smaller child's rows are summed. The larger takes over its parent's tally."""
-    left = nodes[index, CHILD]
+    left = nodes[fill[PARENT], CHILD]
     is_right = _count(recipe, nodes[left + 1, MASS]) < _count(recipe, nodes[left, MASS])
     smaller, larger = left + int64(is_right), left + 1 - int64(is_right)
     if nodes[larger, IS_SEARCHED] != 0:
-        nodes[larger, TALLY] = nodes[index, TALLY]
+        nodes[larger, TALLY] = nodes[fill[PARENT], TALLY]
         nodes[larger, SMALLER] = smaller
-        nodes[smaller, TALLY] = plan[N_TALLIES]
+        nodes[smaller, TALLY] = (left + 1) >> 1
         fill[OWNER] = smaller
-        fill[TARGET] = plan[N_TALLIES]
-        plan[N_TALLIES] += 1
+        fill[TARGET] = nodes[smaller, TALLY]
 
 
 def record_tree(
@@ -263,10 +281,11 @@ def record_tree(
     figures: Array,
     subsets: Array,
 ) -> None:
-    """Level by level. A leaf's VALUE is what its rows gain, which for a lone root is nothing."""
-    nodes[0, QUEUE] = 0
-    n_queued = int64(1)
-    for place in range(plan[N_NODES]):
+    """A team runs it. A leaf's VALUE is what its rows gain, which for a lone root is nothing."""
+    if rank() == 0:
+        _queue_by_level(nodes, plan[N_NODES])
+    barrier()
+    for place in range(rank(), plan[N_NODES], team_size()):
         index, record = nodes[place, QUEUE], plan[N_RECORDED] + place
         node, split = nodes[index], splits[index]
         n_rows, value = (
@@ -284,7 +303,17 @@ def record_tree(
             if kinds[split[FEATURE]] == UNORDERED:
                 record_subset(figures, subsets, record, split)
             record_threshold(facts, figures, record, edges, first_edge)
-            nodes[n_queued, QUEUE] = node[CHILD]
-            nodes[n_queued + 1, QUEUE] = node[CHILD] + 1
+    barrier()
+    if rank() == 0:
+        plan[N_RECORDED] += plan[N_NODES]
+
+
+def _queue_by_level(nodes: Array, n_nodes: int) -> None:
+    nodes[0, QUEUE] = 0
+    n_queued = int64(1)
+    for place in range(n_nodes):
+        left = nodes[nodes[place, QUEUE], CHILD]
+        if left != 0:
+            nodes[n_queued, QUEUE] = left
+            nodes[n_queued + 1, QUEUE] = left + 1
             n_queued += 2
-    plan[N_RECORDED] += plan[N_NODES]

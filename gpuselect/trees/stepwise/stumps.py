@@ -33,6 +33,7 @@ class StumpTables(NamedTuple):
     starts: Array
     classes: Array
     fills: Array
+    is_wrong: Array
     by_class: Array
     tallies: Array
     listed: Array
@@ -64,6 +65,12 @@ class Stumps:
         n_features, self._missing, self._width = len(training.kinds), tiled.missing, tiled.width
         size = t.TALLY_BYTES * n_features * 2 * n_classes
         resources.require(size, "A stump's histograms", "Use fewer features or classes.")
+        starts, fills = (
+            np.searchsorted(labels, np.arange(n_classes + 1)),
+            np.zeros((n_classes, t.N_FILL_COLUMNS), np.int64),
+        )
+        fills[:, t.TARGET], fills[:, t.FIRST_LISTED] = np.arange(n_classes), starts[:-1]
+        fills[:, t.N_LISTED] = np.diff(starts)
         self._tables = StumpTables(
             tiles=tiled.tiles,
             n_bins=tiled.n_bins,
@@ -72,11 +79,12 @@ class Stumps:
             logs=device.put(small_logarithms()),
             bounds=device.put([-np.inf, np.inf]),
             plan=device.put([len(rows), tiled.missing, tiled.width]),
-            rows=device.put(np.arange(len(rows), dtype=np.uint32)),
-            starts=device.put(np.searchsorted(labels, np.arange(n_classes + 1))),
+            rows=xp.astype(device.arange(len(rows)), xp.int32),
+            starts=device.put(starts),
             classes=device.put(labels.astype(np.int32)),
-            fills=device.put([[k, k] for k in range(n_classes)]),
-            by_class=device.full((n_classes, n_features, t.TALLY_ROWS, 2), 0, xp.int64),
+            fills=device.put(fills),
+            is_wrong=device.empty(len(rows), xp.bool),
+            by_class=device.empty((n_classes, n_features, t.TALLY_ROWS, 1), xp.int64),
             tallies=device.empty((n_features, t.TALLY_ROWS, 1 + recipe.n_columns), xp.int64),
             listed=device.empty((n_features, t.BYTE_BINS + 1), xp.int32),
             scores=device.empty(n_features, xp.float64),
@@ -84,15 +92,12 @@ class Stumps:
         )
         self._n_bins = device.to_host(tiled.n_bins)
 
-    def fit(self, weights: Array) -> tuple[Stump, Array]:
-        """The best stump under integer `weights`, and the class that it gives each row."""
-        device, tables, bits = (
-            self._resources.device,
-            self._tables,
-            self._training.recipe.count_bits,
-        )
-        masses = rules.row_mass(weights, bits)
-        device.kernels("gpuselect.trees.stepwise").search_stump(self._resources, tables, masses)
+    def fit(self, masses: Array) -> tuple[Stump, Array]:
+        """The best stump for rows with these `masses`, and whether it gets each of them wrong."""
+        device, tables = self._resources.device, self._tables
+        kernels = device.kernels("gpuselect.trees.stepwise")
+        tables.by_class[...] = 0
+        kernels.search_stump(self._resources, tables, masses)
         scores = device.to_host(tables.scores)
         feature = int(scores.argmax())
         by_cell = device.to_host(tables.by_class[:, feature, : t.BYTE_BINS, 0]).T
@@ -106,9 +111,10 @@ class Stumps:
         stump = Stump(
             split, *beside, np.stack([by_cell[side].sum(axis=0) for side in (~sides, sides)])
         )
-        votes = (stump.masses >> bits).argmax(axis=1).astype(np.int32)[sides.astype(np.intp)]
-        column = tables.tiles[feature // self._width, :, feature % self._width]
-        return stump, device.xp.take(device.put(votes), column)
+        votes = (stump.masses >> self._training.recipe.count_bits).argmax(axis=1).astype(np.int32)
+        by_bin = device.put(votes[sides.astype(np.intp)])
+        kernels.mark_mistakes(device, tables, *divmod(feature, self._width), by_bin)
+        return stump, tables.is_wrong
 
     def _sides(self, feature: int, split: HostArray) -> HostArray:
         """Whether each bin goes right."""

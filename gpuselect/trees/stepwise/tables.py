@@ -22,9 +22,9 @@ _FEWEST_FEATURES_PER_THREAD = 2
 
 # Entries of a `plan`. The nodes from FIRST_NEW on are the children that the last step made.
 (
-    N_ROWS, MISSING, TILE_WIDTH, MAX_LEAVES, MOST_PICKED, N_NODES, FIRST_NEW, N_TALLIES, N_RECORDED,
+    N_ROWS, MISSING, TILE_WIDTH, MAX_LEAVES, MOST_PICKED, N_NODES, FIRST_NEW, N_RECORDED,
     N_PLAN_ENTRIES,
-) = range(10)  # fmt: skip
+) = range(9)  # fmt: skip
 # Columns of `nodes`. CHILD is the left one, or 0. SMALLER is the sibling whose tally a node
 # subtracts from its parent's, or -1.
 (
@@ -33,8 +33,9 @@ _FEWEST_FEATURES_PER_THREAD = 2
 ) = range(13)  # fmt: skip
 # Columns of `marks`. The first two are the node's bounds. A node with no GAIN stays a leaf.
 LOWER, UPPER, GAIN, VALUE, N_MARKS = range(5)
-# Columns of `fills`: whose rows to sum, or -1, and into which tally.
-OWNER, TARGET = range(2)
+# Columns of `fills`, for each leaf that the last step split: the leaf; the child whose rows to sum,
+# or -1; the tally to sum them in; and where a GPU lists those rows.
+PARENT, OWNER, TARGET, FIRST_LISTED, N_LISTED, N_FILL_COLUMNS = range(6)
 
 
 class Tiled(NamedTuple):
@@ -118,7 +119,7 @@ def padded(device: Device, arrays: Sequence[Array], axis: int) -> Array:
 
 
 def make_tables(device: Device, lanes: Sequence[Lane], most_picked: Sequence[int]) -> Tables:
-    """A step splits up to `most_picked` leaves of each lane."""
+    """A step splits up to `most_picked` leaves of each lane. Only with 1 does the best go first."""
     xp, n_lanes, n_features = device.xp, len(lanes), len(lanes[0].kinds)
     tiles = padded(device, [lane.tiled.tiles for lane in lanes], axis=1)
     n_leaves, n_new = max(lane.max_leaves for lane in lanes), 2 * max(most_picked)
@@ -140,7 +141,7 @@ def make_tables(device: Device, lanes: Sequence[Lane], most_picked: Sequence[int
         nodes=empty(xp.int64, 2 * n_leaves, N_NODE_COLUMNS),
         marks=empty(xp.float64, 2 * n_leaves, N_MARKS),
         splits=empty(xp.int64, 2 * n_leaves, N_SPLIT_COLUMNS),
-        fills=empty(xp.int64, n_new // 2, 2),
+        fills=empty(xp.int64, n_new // 2, N_FILL_COLUMNS),
         tallies=empty(xp.int64, n_leaves, n_features, TALLY_ROWS, 2),
         scores=empty(xp.float64, n_new, n_features),
         options=empty(xp.int64, n_new, n_features, N_SPLIT_COLUMNS),
