@@ -31,7 +31,7 @@ from gpuselect.trees.stepwise.tables import (
 )
 from gpuselect.trees.tallies import FEATURE
 
-_BYTES_PER_UPDATE = 0.5  # in the measure of `Resources.scaled_to`
+_BYTES_PER_UPDATE = 0.125  # for `Resources.scaled_to`: each round starts its threads afresh
 
 
 class Rows(NamedTuple):
@@ -156,8 +156,8 @@ def _search_stump(tables: StumpTables, masses: Array, first_tile: int, stop_tile
     for number in range(first_tile, stop_tile):
         first, stop = number * width, min(number * width + width, len(tables.kinds))
         for k in range(len(tables.by_class)):
-            rows = slice(tables.starts[k], tables.starts[k + 1])
-            _sum_masses(tables.tiles[number, rows], masses[rows], tables.by_class[k, first:stop])
+            rows = tables.starts[k], tables.starts[k + 1]
+            _sum_masses(tables.tiles[number], masses, rows, tables.by_class[k, first:stop])
         for feature in range(first, stop):
             tables.scores[feature] = search_classes(
                 tables.recipe, tables.logs, tables.bounds, int64(tables.kinds[feature]),
@@ -166,13 +166,13 @@ def _search_stump(tables: StumpTables, masses: Array, first_tile: int, stop_tile
             )  # fmt: skip
 
 
-def _sum_masses(tile: Array, masses: Array, tallies: Array) -> None:
-    width = len(tallies)
-    for row in range(len(masses)):
+def _sum_masses(tile: Array, masses: Array, rows: tuple[int, int], tallies: Array) -> None:
+    width, cells = len(tallies), tallies.flat
+    for row in range(uint64(rows[0]), uint64(rows[1])):
         mass = masses[row]
         for place in range(TILE):  # a constant, so that the loop is unrolled
             if place < width:
-                tallies[place, tile[row, place], 0] += mass
+                cells[place * TALLY_ROWS + int64(tile[row, place])] += mass
 
 
 def mark_mistakes(
