@@ -50,6 +50,8 @@ def scores_and_seconds(make, X, y, splitter, n_seeds):
 
 def print_table(folder, name, learner, n_seeds):
     X, y = read_table(folder, name, one_hot=learner != "HistGradientBoosting")
+    if learner == "HistGradientBoosting":
+        X.columns = [f"x{i}" for i in range(X.shape[1])]  # LightGBM refuses some punctuation
     if learner == "AdaBoost":
         X = SimpleImputer().fit_transform(X)  # scikit-learn's takes no missing values
     has_classes = TABLES[name][2]

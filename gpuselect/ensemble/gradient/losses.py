@@ -3,11 +3,11 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import logsumexp
 
 from gpuselect.backend.device import CPU, Device
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.ensemble.gradient import rules
+from gpuselect.metrics.classification import log_probabilities
 
 _CODES = {
     "squared_error": rules.SQUARED,
@@ -57,7 +57,7 @@ class Loss(NamedTuple):
         """As scikit-learn reports it. `raw` is (rows, outputs)."""
         z = raw[:, 0]
         if self.code == rules.MULTINOMIAL:
-            losses = logsumexp(raw, axis=1) - raw[np.arange(len(y)), y]
+            losses = -log_probabilities(CPU.xp, raw)[np.arange(len(y)), y]
         elif self.code == rules.BINARY:
             losses = np.log1p(np.exp(-np.abs(z))) + np.maximum(z, 0) - y * z
         elif self.code == rules.QUANTILE:
