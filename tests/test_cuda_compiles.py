@@ -79,6 +79,7 @@ def test_every_kernel_compiles_to_unfused_float64_arithmetic(launches, monkeypat
             cuda_jit.compile_kernel.__wrapped__(kernel, signature, 0)
         (ptx,) = compiled.value.args
         assert f".entry {kernel.__name__}(".encode() in ptx
+        assert b"__assertfail" not in ptx, kernel.__name__
         # The assembler may fuse any operation that has no explicit rounding, such as "mul.rn.f64".
         assert not re.search(rb"fma\.|(add|sub|mul)\.f64", ptx), kernel.__name__
         assert not re.search(rb"(add|sub|mul|div)\S*\.f32", ptx), kernel.__name__

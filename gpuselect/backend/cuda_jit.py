@@ -47,7 +47,9 @@ def transpile(kernel: Any, signature: tuple[Any, ...]) -> tuple[str, str, tuple[
 
     types = tuple(CArray(*kind) if isinstance(kind, tuple) else Scalar(kind) for kind in signature)
     result = _compile.transpile(_link(kernel), ['extern "C"', "__global__"], "cuda", types, void)
-    return result.func_name, result.code, (*result.options, "--fmad=false")
+    # CuPy asserts that a row of a contiguous array has the usual strides. That stops the GPU for an
+    # array that is empty or has an axis of length 1, whose strides are arbitrary and never matter.
+    return result.func_name, result.code, (*result.options, "--fmad=false", "-DNDEBUG")
 
 
 @cache
