@@ -1,5 +1,6 @@
 """The forest jobs that have a speed target, and the sides that run each of them."""
 
+import warnings
 from functools import partial
 from importlib import import_module
 
@@ -20,9 +21,10 @@ XGBOOST_FULL_DEPTH = 30  # it has no unlimited depth with level-wise growth
 
 def _forest(module, kind="Classifier", **params):
     if module == "xgboost":
-        depth, fraction = params.get("max_depth") or XGBOOST_FULL_DEPTH, 5 / 28
-        forest = import_module(module).XGBRFClassifier
-        return forest(max_depth=depth, colsample_bynode=fraction, subsample=0.632, device="cuda")
+        warnings.simplefilter("ignore", FutureWarning)  # XGBRFClassifier is deprecated
+        params["max_depth"] = params.get("max_depth") or XGBOOST_FULL_DEPTH
+        params = {"colsample_bynode": 5 / 28, "subsample": 0.632, "device": "cuda"} | params
+        return import_module(module).XGBRFClassifier(**params)
     cores = {"n_jobs": -1} if module.startswith("sklearn") else {}
     return getattr(import_module(module), f"RandomForest{kind}")(random_state=0, **cores, **params)
 
@@ -81,41 +83,59 @@ def cpu_rows():
     }
 
 
-def _gpu_sides(job, xgboost_target, cuml_target, **params):
+def _gpu_sides(job, xgboost, cuml_target, **params):
     """Ours on the GPU and on the CPU, and the GPU forests. `job` takes a model maker first."""
     make = partial(_forest, **params)
     return [
         Side("gpuselect", partial(job, partial(make, "gpuselect", device="cuda")), on_gpu=True),
         Side("gpuselect on the CPU", partial(job, partial(make, "gpuselect", device="cpu"))),
-        Side("XGBoost", partial(job, partial(make, "xgboost")), "xgboost", xgboost_target, True),
+        xgboost,
         Side("cuML", partial(job, partial(make, "cuml.ensemble")), "cuml", cuml_target, True),
     ]
 
 
-def _gpu_forest_grid(make, place):
-    module, grid = make.args[0], dict(FOREST_GRID)
-    if module == "gpuselect":
-        return grid_work(200_000, gpuselect.GridSearchCV, make, grid, place)
-    if module == "xgboost":
-        grid["max_depth"] = [8, 12, 16, XGBOOST_FULL_DEPTH]
-        grid["colsample_bynode"] = [(n + 0.5) / 28 for n in grid.pop("max_features")]
-    # One fold of the five, and from the host: scikit-learn's scorers cannot read CuPy predictions.
+def _one_fold(make, grid, scale, _place):
+    """From the host, since scikit-learn's scorers cannot read CuPy predictions."""
     X, y, _, _ = data.two_classes(200_000)
     cv = [next(model_selection.StratifiedKFold().split(X, y))]
     search = model_selection.GridSearchCV(make(), grid, cv=cv, refit=False)
-    return Work(partial(search.fit, X, y), lambda found: found.best_score_, scale=5)
+    return Work(partial(search.fit, X, y), lambda found: found.best_score_, scale)
+
+
+def _gpu_forest_grid(make, place):
+    if make.args[0] == "gpuselect":
+        return grid_work(200_000, gpuselect.GridSearchCV, make, FOREST_GRID, place)
+    return _one_fold(make, FOREST_GRID, 5, place)
 
 
 def gpu_rows():
-    fit = partial(fit_work, 1_000_000)
+    """XGBoost takes about a second for each deep tree, so it grows a few."""
+    fit, predict = partial(fit_work, 1_000_000), partial(_forest_predict, 1_000_000)
+    theirs = partial(_forest, "xgboost")
+    xgboost = partial(Side, "XGBoost", needs="xgboost", on_gpu=True)
 
-    def scikit_learn(**params):
-        make = partial(_forest, "sklearn.ensemble", n_estimators=16, **params)
-        return Side("scikit-learn", partial(fit, make, scale=100 / 16), target=50)
+    def fit_sides(max_depth):
+        few = partial(theirs, n_estimators=4, max_depth=max_depth)
+        one_a_core = partial(_forest, "sklearn.ensemble", n_estimators=16, max_depth=max_depth)
+        peer = xgboost(partial(fit, few, scale=100 / 4), target=4)
+        return [
+            *_gpu_sides(fit, peer, 2, max_depth=max_depth),
+            Side("scikit-learn", partial(fit, one_a_core, scale=100 / 16), target=50),
+        ]
 
+    # Trees of the same depth and number, which it grows far sooner.
+    by_level = partial(theirs, max_depth=16, colsample_bynode=1, colsample_bylevel=5 / 28)
+    their_grid = {
+        "n_estimators": [2],
+        "max_depth": [depth or XGBOOST_FULL_DEPTH for depth in FOREST_GRID["max_depth"]],
+        "colsample_bynode": [(n + 0.5) / 28 for n in FOREST_GRID["max_features"]],
+    }
+    search = partial(_one_fold, theirs, their_grid, 5 * sum(FOREST_GRID["n_estimators"]) / 2)
     return {
-        "forest-fit": [*_gpu_sides(fit, 4, 2, max_depth=16), scikit_learn(max_depth=16)],
-        "forest-fit-full-depth": [*_gpu_sides(fit, 4, 2, max_depth=None), scikit_learn()],
-        "forest-predict": _gpu_sides(partial(_forest_predict, 1_000_000), 2, 2, max_depth=16),
-        "forest-grid": _gpu_sides(_gpu_forest_grid, 20, 10),
+        "forest-fit": fit_sides(16),
+        "forest-fit-full-depth": fit_sides(None),
+        "forest-predict": _gpu_sides(
+            predict, xgboost(partial(predict, by_level), target=2), 2, max_depth=16
+        ),
+        "forest-grid": _gpu_sides(_gpu_forest_grid, xgboost(search, target=20), 10),
     }
