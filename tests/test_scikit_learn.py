@@ -24,7 +24,8 @@ ESTIMATORS = [
     gs.AdaBoostRegressor(n_estimators=10),
     gs.BaggingClassifier(),
     gs.BaggingRegressor(),
-    gs.BaggingClassifier(gs.LogisticRegression(), 3),
+    # One check sets no seed, and mean scores need not rank rows as mean probabilities do.
+    gs.BaggingClassifier(gs.LogisticRegression(), 3, random_state=0),
     gs.HistGradientBoostingClassifier(max_iter=10, min_samples_leaf=5),
     gs.HistGradientBoostingRegressor(max_iter=10, min_samples_leaf=5),
     gs.Ridge(),

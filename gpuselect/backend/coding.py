@@ -127,5 +127,5 @@ def _codes(column: Any, labels: list[Any]) -> HostArray:
         return np.fromiter(map(places.get, values, repeat(np.nan)), np.float64, len(values))
 
     if isinstance(column, nw.Series) and _has_codes(column.to_native()):
-        return look_up([*_dtype_labels(column), None]).take(column.to_native().cat.codes)
+        return look_up([*_dtype_labels(column), None])[np.asarray(column.to_native().cat.codes)]
     return look_up(_as_list(column))
