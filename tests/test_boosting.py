@@ -101,7 +101,7 @@ class TestEarlyStopping:
             {"X_val": self.X[900:], "y_val": self.y[900:]},
         )
         ours = Classifier(**params).fit(self.X[:900], self.y[:900], weights, **given)
-        theirs = ensemble.HistGradientBoostingClassifier(**params).fit(
+        theirs = ensemble.HistGradientBoostingClassifier(**params, early_stopping=True).fit(
             self.X[:900], self.y[:900], weights, **given
         )
         assert 10 < ours.n_iter_ == theirs.n_iter_ < 900

@@ -61,12 +61,22 @@ def test_shap_values_add_up_to_the_raw_output(fitted):
     import shap
 
     model, X = fitted
+    if isinstance(X, pd.DataFrame) and np.lib.NumpyVersion(shap.__version__) < "0.55.0":
+        pytest.skip("this SHAP cannot read categories")
     explainer = shap.TreeExplainer(model.to_shap())
     values = explainer.shap_values(model.export_input(X))
     name = next(n for n in ("decision_function", "predict_proba", "predict") if hasattr(model, n))
     expected = getattr(model, name)(X)
     expected = np.log(expected) if getattr(model, "loss", "") == "poisson" else expected
     assert_allclose(values.sum(axis=1) + explainer.expected_value, expected, atol=1e-9)
+
+
+def test_categories_are_refused_to_a_shap_that_would_misread_them(monkeypatch):
+    monkeypatch.setattr("shap.__version__", "0.54.1")
+    X, y = [[0], [1], [2]], [0, 5, 0]
+    assert len(gs.DecisionTreeRegressor().fit(X, y).to_shap()["trees"]) == 1
+    with pytest.raises(gs.NotSupportedError, match=r"from version 0\.55"):
+        gs.DecisionTreeRegressor(categorical_features=[0]).fit(X, y).to_shap()
 
 
 def test_treelite_takes_several_targets_and_plain_codes():

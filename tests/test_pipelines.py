@@ -12,6 +12,7 @@ from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.decomposition import PCA
 from sklearn.exceptions import FitFailedWarning
 from sklearn.impute import SimpleImputer
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler, TargetEncoder
@@ -202,12 +203,11 @@ def test_a_test_row_that_cannot_be_prepared_is_a_scoring_error():
 def test_routed_metadata_is_looped():
     weights = np.arange(60) % 3
     with config_context(enable_metadata_routing=True):
-        ridge = (
-            gs.Ridge().set_fit_request(sample_weight=True).set_score_request(sample_weight=False)
-        )
-        job = make_pipeline(MinMaxScaler(), ridge), X, Y
-        expected = model_selection.cross_val_score(*job, params={"sample_weight": weights})
-        assert_allclose(gs.cross_val_score(*job, params={"sample_weight": weights}), expected)
+        job = make_pipeline(MinMaxScaler(), gs.Ridge().set_fit_request(sample_weight=True)), X, Y
+        scorer = get_scorer("r2").set_score_request(sample_weight=False)
+        options = {"scoring": scorer, "params": {"sample_weight": weights}}
+        expected = model_selection.cross_val_score(*job, **options)
+        assert_allclose(gs.cross_val_score(*job, **options), expected)
 
 
 def test_data_on_a_gpu_is_fitted_there(gpu_backend):

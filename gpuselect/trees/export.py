@@ -13,6 +13,7 @@ from gpuselect.trees.forest import Forest
 from gpuselect.trees.structure import TreeStructure, describe_tree
 
 _LARGEST_SHAP_CODE = 30
+_FIRST_SHAP_WITH_SUBSETS = "0.55.0"
 
 
 class Additive(NamedTuple):
@@ -93,6 +94,16 @@ def _whole_codes(codes: HostArray, largest: int, reader: str) -> list[int]:
     return [int(code) for code in codes]
 
 
+def _check_shap_reads_subsets() -> None:
+    """An older SHAP would take each subset for a threshold, and explain another model."""
+    installed = import_module("shap").__version__
+    if np.lib.NumpyVersion(installed) < _FIRST_SHAP_WITH_SUBSETS:
+        raise NotSupportedError(
+            f"This model splits on categories, which SHAP reads from version "
+            f"{_FIRST_SHAP_WITH_SUBSETS} on. Version {installed} is installed."
+        )
+
+
 def to_shap(model: Additive, has_classes: bool) -> dict[str, Any]:
     n_outputs, trees = len(model.offset), []
     for number, tree in enumerate(model.trees()):
@@ -117,6 +128,8 @@ def to_shap(model: Additive, has_classes: bool) -> dict[str, Any]:
                 "node_sample_weight": tree.weighted_n_node_samples,
             }
         )
+    if any(tree["threshold_types"].any() for tree in trees):
+        _check_shap_reads_subsets()
     is_logistic = model.link == "sigmoid"
     return {
         "trees": trees,
