@@ -61,8 +61,6 @@ def test_shap_values_add_up_to_the_raw_output(fitted):
     import shap
 
     model, X = fitted
-    if isinstance(X, pd.DataFrame) and np.lib.NumpyVersion(shap.__version__) < "0.55.0":
-        pytest.skip("this SHAP cannot read categories")
     explainer = shap.TreeExplainer(model.to_shap())
     values = explainer.shap_values(model.export_input(X))
     name = next(n for n in ("decision_function", "predict_proba", "predict") if hasattr(model, n))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, wraps
 from pathlib import Path
 from types import FunctionType
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
@@ -15,9 +15,6 @@ from numba.core.compiler import Compiler
 
 from gpuselect.backend import instructions
 from gpuselect.backend.linking import globals_used, link
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 # Kernels allocate nothing, so they do without Numba's runtime, whose atomic reference counts
 # would otherwise be updated for each array passed to a helper.
@@ -59,7 +56,7 @@ _HELPER_OPTIONS: dict[str, Any] = _OPTIONS | {
 }
 
 
-def cpu_kernel(function: Callable[P, R]) -> Callable[P, R]:
+def cpu_kernel[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Compile `function`, and the plain functions it calls, on first use. It releases the GIL."""
 
     @wraps(function)

@@ -3,16 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from gpuselect.backend.device import Device
 from gpuselect.backend.memory import format_bytes, memory_cap
 from gpuselect.backend.sparse import dense, is_sparse
 from gpuselect.backend.threads import count_threads, map_on_threads, serial_blas
 from gpuselect.backend.types import Array
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _BYTES_WORTH_A_THREAD = 2**19
 
@@ -65,10 +62,10 @@ class Resources:
             self, n_threads=max(min(self.n_threads, n_bytes // _BYTES_WORTH_A_THREAD), 1)
         )
 
-    def map(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    def map[T, R](self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
         return map_on_threads(function, items, self.n_threads)
 
-    def map_blas(self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    def map_blas[T, R](self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """`map` for linear algebra: where there are several items, each gets one BLAS thread."""
         with self.own_threads() if len(items) > 1 else nullcontext():
             return self.map(function, items)

@@ -6,13 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 from threadpoolctl import ThreadpoolController
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _count_cores: Callable[[], int] = cache(joblib.cpu_count)
 _libraries: Callable[[], Any] = cache(ThreadpoolController)
@@ -31,7 +28,7 @@ def count_threads(n_jobs: int | None) -> int:
     return min(_count_cores(), max(int(share), 1)) if share.isdigit() else _count_cores()
 
 
-def map_on_threads(function: Callable[[T], R], items: Sequence[T], n_threads: int) -> list[R]:
+def map_on_threads[T, R](function: Callable[[T], R], items: Sequence[T], n_threads: int) -> list[R]:
     if n_threads == 1 or len(items) <= 1:
         return [function(item) for item in items]
     # A pool for each call: one that outlived it would be dead in a forked child.

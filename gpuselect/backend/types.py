@@ -1,14 +1,14 @@
 """Type aliases, and the scalar casts that kernels use."""
 
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Array: TypeAlias = Any
+type Array = Any
 """An array of any array API namespace, on any device."""
 
-HostArray: TypeAlias = NDArray[Any]
+type HostArray = NDArray[Any]
 
 # cupyx.jit reads a bare literal as 32 bits wide, so kernels cast. To a type checker the results
 # are plain numbers, as they are to both compilers.

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from time import perf_counter
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple
 
 from gpuselect.backend.parameters import identity
 from gpuselect.backend.resources import Resources
@@ -14,8 +14,6 @@ from gpuselect.ensemble.chains import Chain
 from gpuselect.resampling.splits import Split
 from gpuselect.trees.categories import Known
 from gpuselect.trees.fold import Fold
-
-T = TypeVar("T")
 
 _RUNS_PER_THREAD, _RUNS_ON_A_GPU = 8, 64
 
@@ -137,7 +135,7 @@ def _key_of(value: Any) -> Any:
     return type(value), identity(value.get_params(deep=False))
 
 
-def share_threads(
+def share_threads[T](
     resources: Resources, work: Callable[[T, Resources], None], items: Sequence[T]
 ) -> None:
     """A thread to an item while there are enough items. The last few get several threads each."""

@@ -5,15 +5,13 @@ from the solution of the last, as soon as that has converged, without waiting fo
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from gpuselect.backend.device import Device
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.linear.batch import PROGRESS
-
-K = TypeVar("K", bound=Hashable)
 
 _TIGHTEST_TOLERANCE = 1e-14  # float64 cannot show more
 
@@ -63,7 +61,7 @@ class Footprint(NamedTuple):
         return self.lane * len(paths.starts) + self.model * len(paths.members)
 
 
-def plan_paths(candidates: Sequence[Any], key: Callable[[Any], K]) -> dict[K, Paths]:
+def plan_paths[K: Hashable](candidates: Sequence[Any], key: Callable[[Any], K]) -> dict[K, Paths]:
     """The candidates' distinct penalties, for each `key` of what they must have in common."""
     groups: dict[K, dict[Penalty, list[int]]] = {}
     for index, candidate in enumerate(candidates):

@@ -8,15 +8,13 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
 from threading import RLock
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from gpuselect.backend.types import Array
 from gpuselect.metrics.order import FixedOrder, Ranking, running_totals
 from gpuselect.metrics.outcome import ClassCounts, Outcome, Truth
-
-T = TypeVar("T")
 
 # A variance below this share of the squares that it came from is the residue of rounding.
 _NEGLIGIBLE_SHARE = 1e-13
@@ -30,7 +28,7 @@ class Original:
     _kept: dict[Hashable, Any] = field(default_factory=dict)
     _lock: Any = field(default_factory=RLock)
 
-    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+    def once[T](self, key: Hashable, make: Callable[[], T]) -> T:
         with self._lock:
             if key not in self._kept:
                 self._kept[key] = make()
