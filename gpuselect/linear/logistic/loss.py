@@ -42,20 +42,22 @@ class LogLoss:
         whole = xp.concat([of_coef, of_intercept * float(self.design.has_intercept)], axis=1)
         return xp.reshape(whole, (-1, self.n_outputs, whole.shape[1]))
 
-    def evaluate(self, params: Array) -> tuple[HostArray, Array]:
-        """Each lane's loss, and its gradient."""
+    def evaluate(self, params: Array, chances: Array | None = None) -> tuple[HostArray, Array]:
+        """Each lane's loss, and its gradient. With several outputs, it can fill in `chances`."""
         xp = self.design.resources.xp
 
         def sums(rows: slice, block: Array) -> Sums:
             weights = self.weights[:, rows]
-            losses, slopes = self._losses_and_slopes(self.decisions(block, params), rows)
+            losses, slopes = self._losses_and_slopes(self.decisions(block, params), rows, chances)
             slopes *= weights[:, None, :]
             return xp.vecdot(losses, weights), *self.gather(block, slopes)
 
         loss, *gradient = self.design.total(sums, params.shape[0] * self.n_outputs)
         return self.design.resources.device.to_host(loss), self.joined(*gradient)
 
-    def _losses_and_slopes(self, decisions: Array, rows: slice) -> tuple[Array, Array]:
+    def _losses_and_slopes(
+        self, decisions: Array, rows: slice, chances: Array | None
+    ) -> tuple[Array, Array]:
         device, xp, labels = (
             self.design.resources.device,
             self.design.resources.xp,
@@ -72,6 +74,8 @@ class LogLoss:
         slopes = xp.exp(decisions)
         totals = xp.sum(slopes, axis=1)
         slopes *= 1 / totals[:, None, :]
+        if chances is not None:
+            chances[..., rows] = slopes
         slopes -= is_true
         decisions *= is_true
         return xp.log(totals) - xp.sum(decisions, axis=1), slopes

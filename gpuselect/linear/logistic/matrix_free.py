@@ -19,18 +19,19 @@ _ROUNDS_OF_THE_CLASSES = 3
 class _Curvature:
     """The Hessian at a point, as it acts on each row's decisions."""
 
-    def __init__(self, loss: LogLoss, params: Array) -> None:
-        design, xp = loss.design, loss.design.resources.xp
-        shape = *params.shape[:2], design.n_rows
+    def __init__(self, loss: LogLoss, point: Point) -> None:
+        design, params, known = loss.design, point.params, point.chances
+        shape, empty = (*params.shape[:2], design.n_rows), design.resources.device.empty
         self.loss = loss
-        self.chances = design.resources.device.empty(shape, xp.float64)
-        self._weighted = design.resources.device.empty(shape, xp.float64)
+        self.chances = empty(shape, params.dtype) if known is None else known
+        self._weighted = empty(shape, params.dtype)
         """The variance of two classes, or the chance of each of several, times the row's weight."""
 
         def fill(rows: slice, block: Array) -> Sums:
-            self.chances[..., rows], factors = loss.probabilities(loss.decisions(block, params))
-            factors *= loss.weights[:, None, rows]
-            self._weighted[..., rows] = factors
+            factors = self.chances[..., rows]
+            if known is None:
+                self.chances[..., rows], factors = loss.probabilities(loss.decisions(block, params))
+            self._weighted[..., rows] = factors * loss.weights[:, None, rows]
             return ()
 
         design.total(fill, shape[0] * shape[1])
@@ -63,6 +64,8 @@ class _Curvature:
 class GradientStepper(Stepper):
     """Conjugate gradients. The preconditioner is renewed once its age has cost as much as that."""
 
+    reads_chances = True
+
     def __init__(self, design: Design, kind: type[Preconditioner]) -> None:
         self._design, self._kind, self._extra_products = design, kind, np.inf
         self._measured: Preconditioner
@@ -73,7 +76,7 @@ class GradientStepper(Stepper):
     def step(self, loss: LogLoss, point: Point, l1: HostArray, l2: HostArray) -> Array:
         design, device, xp = self._design, self._design.resources.device, self._design.resources.xp
         curvature, ridge = (
-            _Curvature(loss, point.params),
+            _Curvature(loss, point),
             on_coef(device, l2, design.n_features + 1),
         )
         if self._extra_products >= self._kind.cost_in_products(design):
@@ -129,9 +132,11 @@ def _conjugate_gradients(
 class ColumnStepper(Stepper):
     """Coordinate descent on the columns that are in the model or near it, a class at a time."""
 
+    reads_chances = True
+
     def step(self, loss: LogLoss, point: Point, l1: HostArray, l2: HostArray) -> Array:
         design, resources, xp = loss.design, loss.design.resources, loss.design.resources.xp
-        curvature, n_outputs = _Curvature(loss, point.params), loss.n_outputs
+        curvature, n_outputs = _Curvature(loss, point), loss.n_outputs
         labels = resources.device.arange(n_outputs)[:, None] + int(n_outputs == 1)
         pulls = (xp.astype(loss.labels == labels, xp.float64) - curvature.chances) * loss.weights[
             :, None, :

@@ -25,6 +25,8 @@ class Point(NamedTuple):
     params: Array
     loss: HostArray
     gradient: Array
+    chances: Array | None = None
+    """Of each class and row, if the stepper wants them and they came with the gradient."""
 
 
 class Move(NamedTuple):
@@ -41,6 +43,7 @@ class Stepper(ABC):
 
     is_cheap = False
     """Whether a step costs much less than a pass over the rows."""
+    reads_chances = False
 
     @abstractmethod
     def step(self, loss: LogLoss, point: Point, l1: HostArray, l2: HostArray) -> Array: ...
@@ -73,7 +76,7 @@ def follow_paths(loss: LogLoss, stepper: Stepper, lanes: Lanes, start: Array, un
             slope = _steepest_slope(device, point, l1, l2, units)
             converged = done = done & (slope <= tol)
         if not done.any():
-            after, length = _search_line(loss, point, step, promise)
+            after, length = _search_line(loss, point, step, promise, stepper.reads_chances)
             lanes.n_iter += 1
             stepper.learn(Move(point, after, length < 1, np.abs(promise.decrease), lanes.n_iter))
             point, failures = after, np.where(length > 0, 0, failures + 1)
@@ -117,25 +120,27 @@ def _promise(device: Device, point: Point, step: Array, l1: HostArray, l2: HostA
 
 
 def _search_line(
-    loss: LogLoss, point: Point, step: Array, promise: _Promise
+    loss: LogLoss, point: Point, step: Array, promise: _Promise, with_chances: bool
 ) -> tuple[Point, HostArray]:
     """The next point, and the share of `step` that reached it: 0 if no share helps."""
     device, length = loss.design.resources.device, np.ones(len(point.loss))
-    params = point.params + step
-    losses, gradient = loss.evaluate(params)
+    params, chances = point.params + step, None
+    if with_chances and loss.n_outputs > 1:
+        chances = device.empty((*step.shape[:2], loss.design.n_rows), step.dtype)
+    losses, gradient = loss.evaluate(params, chances)
     noise, wanted = _ROUNDING * (promise.objective + 1), np.maximum(promise.decrease, 0)
     while True:
         growth = length * (promise.penalty_slope + length * promise.penalty_bend)
         is_better = losses - point.loss + growth <= noise - _SUFFICIENT_DECREASE * length * wanted
         (lanes,) = np.nonzero(~is_better & (length > 0))
         if not len(lanes):
-            return Point(params, losses, gradient), length
+            return Point(params, losses, gradient, chances), length
         length[lanes] *= np.where(losses[lanes] < 10 * promise.objective[lanes], 0.5, 0.1)
         length[length < _SHORTEST_STEP] = 0
         shorter = device.put(length[lanes])[:, None, None] * device.take_rows(step, lanes)
         trial = device.take_rows(point.params, lanes) + shorter
         losses[lanes], trial_gradient = loss.of_lanes(lanes).evaluate(trial)
-        params = with_lanes(params, lanes, trial)
+        params, chances = with_lanes(params, lanes, trial), None
         gradient = with_lanes(gradient, lanes, trial_gradient)
 
 
@@ -151,7 +156,7 @@ def _steepest_slope(
     device: Device, point: Point, l1: HostArray, l2: HostArray, units: Array
 ) -> HostArray:
     """The largest entry of the shortest subgradient of the objective."""
-    xp, (params, _, gradient) = device.xp, point
+    xp, params, gradient = device.xp, point.params, point.gradient
     slopes = gradient + on_coef(device, l2, params.shape[2]) * params
     if l1.any():
         limit = on_coef(device, l1, params.shape[2])
