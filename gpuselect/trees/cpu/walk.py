@@ -13,8 +13,8 @@ from gpuselect.trees.links import child_offset, end_of, feature_of, side_of, sur
 from gpuselect.trees.planting import Cut
 from gpuselect.trees.rules import walks_right
 
-_ROWS_IN_FLIGHT = 256
-_STEPS_BETWEEN_CHECKS = 3
+_ROWS_IN_FLIGHT = 128
+_STEPS_BETWEEN_CHECKS = 4
 _NODES_IN_A_CACHE_LINE = 8
 _PLAIN, _MISSING, _SUBSETS = range(3)  # what a walk must take care of
 
@@ -27,11 +27,12 @@ class _Walk(NamedTuple):
     rows: Array
     """The rows that are on their way down, and the node that each has reached."""
     nodes: Array
+    next_nodes: Array
 
 
 def find_leaves(_device: Device, forest: Forest, X: Array, leaves: Array) -> None:
     X = np.ascontiguousarray(X)
-    scratch = np.empty((2, _ROWS_IN_FLIGHT), np.uint32)
+    scratch = np.empty((3, _ROWS_IN_FLIGHT), np.uint32)
     walk = _Walk(forest.link, forest.threshold, np.ascontiguousarray(forest.subset), X, *scratch)
     care = _SUBSETS if forest.subset.shape[1] else _MISSING if np.isnan(X.min()) else _PLAIN
     _find_leaves(walk, forest.roots, care, leaves)
@@ -102,9 +103,12 @@ def _advance(walk: _Walk, care: int, n_walking: int, leaves: Array) -> int:
     for _ in range(_STEPS_BETWEEN_CHECKS - 1):
         for i in range(n_walking):
             walk.nodes[i] = _step(walk, care, i)
+    # Not in the next loop, where each row's reads would wait to learn where the last row wrote.
+    for i in range(n_walking):
+        walk.next_nodes[i] = _step(walk, care, i)
     n_left = 0
     for i in range(n_walking):
-        row, before, node = walk.rows[i], walk.nodes[i], _step(walk, care, i)
+        row, before, node = walk.rows[i], walk.nodes[i], walk.next_nodes[i]
         leaves[row] = node
         walk.rows[uint64(n_left)], walk.nodes[uint64(n_left)] = row, node
         n_left += node != before
