@@ -12,7 +12,7 @@ from sklearn.base import clone
 import gpuselect
 from benchmarks import sweep_cases as cases
 
-_SECONDS_A_SIDE = 0.1
+_SECONDS_A_CASE = 0.3
 _SECONDS_NEEDING_NO_WARM_UP = 1.0
 
 
@@ -23,32 +23,34 @@ class Result(NamedTuple):
     line: str
 
 
-def seconds_of(run, is_ours):
-    """The median of as many runs as fill a tenth of a second, after one that warms up."""
+def _once(run):
+    start = perf_counter()
+    run()
+    return perf_counter() - start
 
-    def once():
-        start = perf_counter()
-        run()
-        return perf_counter() - start
 
-    first = once()
-    if first > _SECONDS_NEEDING_NO_WARM_UP and not is_ours:
-        return first
-    times = [once()]
-    while sum(times) < _SECONDS_A_SIDE:
-        times.append(once())
-    return statistics.median(times)
+def seconds_of(ours, *theirs):
+    """Medians after a warm-up. The sides take turns, so that a slow spell falls on them all."""
+    _once(ours)
+    warm_ups = [[_once(run)] for run in theirs]
+    slow = [first[0] > _SECONDS_NEEDING_NO_WARM_UP for first in warm_ups]
+    times = [[], *(first * is_slow for first, is_slow in zip(warm_ups, slow, strict=True))]
+    while not all(times) or sum(map(sum, times)) < _SECONDS_A_CASE:
+        for run, is_slow, seconds in zip([ours, *theirs], [False, *slow], times, strict=True):
+            if not is_slow:
+                seconds.append(_once(run))
+    return list(map(statistics.median, times))
 
 
 def time_case(name, shape_name, way):
     shape = cases.SHAPES[shape_name]
     ours, peers = cases.ours_and_peers(name, shape)
     X, y = cases.table_for(shape, ours)
-    seconds = seconds_of(cases.WAYS[way](clone(ours), X, y, gpuselect), True)
-    theirs = {
-        library: seconds_of(cases.WAYS[way](clone(peer), X, y, model_selection), False)
-        for library, peer in peers.items()
-    }
+    seconds, *others = seconds_of(
+        cases.WAYS[way](clone(ours), X, y, gpuselect),
+        *(cases.WAYS[way](clone(peer), X, y, model_selection) for peer in peers.values()),
+    )
+    theirs = dict(zip(peers, others, strict=True))
     fastest = min(theirs, key=theirs.get)
     ratio = theirs[fastest] / seconds
     line = f"{name:<31}{shape_name:<9}{way:<18}{1000 * seconds:10.2f} ms{ratio:8.2f}x {fastest}"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
+from functools import cache
 from typing import Any, ClassVar, Self
 
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
@@ -40,6 +41,12 @@ class Model(BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
+    @classmethod
+    @cache
+    def _get_param_names(cls) -> list[str]:
+        """scikit-learn reads the constructor's signature again for every `clone`."""
+        return list(super()._get_param_names())
+
     def _home(self) -> Device:
         """The device that holds the fitted model."""
         return CPU
@@ -69,7 +76,8 @@ class Model(BaseEstimator):
     @contextmanager
     def _predicting(self, X: Any) -> Iterator[tuple[Array, Resources]]:
         """Checked `X`, on the GPU that holds it or else on the device that holds the model."""
-        check_is_fitted(self)
+        if "n_features_in_" not in vars(self):
+            check_is_fitted(self)
         X = self._read_features(X, reset=False)
         device = device_of(X) if device_of(X).is_gpu else self._home()
         device = CPU if requested_device(self.device) == "cpu" else device

@@ -4,7 +4,6 @@ from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from typing import Any
 
-import array_api_compat.numpy
 import numpy as np
 
 from gpuselect.backend.memory import free_host_memory
@@ -17,7 +16,7 @@ THREADS_PER_BLOCK = 256
 class Device:
     name = "cpu"
     is_gpu = False
-    xp: Any = array_api_compat.numpy
+    xp: Any = np
     handle: Any = "cpu"
     """What the namespace takes as `device=`."""
 

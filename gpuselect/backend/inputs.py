@@ -15,6 +15,7 @@ from gpuselect.backend.coding import as_table, encode, has_labels, learn_coding
 from gpuselect.backend.device import Device
 from gpuselect.backend.errors import NotSupportedError
 from gpuselect.backend.placement import device_of, move, to_host
+from gpuselect.backend.plain import plain_features, plain_vector
 from gpuselect.backend.sparse import dense, is_sparse, with_values, without_duplicates
 from gpuselect.backend.types import Array, HostArray
 
@@ -48,7 +49,7 @@ def count_rows(array: Any) -> int:
 
 def like_input(result: Array, X: Any) -> Any:
     """`result` in the array type, and on the device, of the user's `X`."""
-    if is_numpy_array(result) and result.dtype.kind not in "biuf":
+    if type(result) is np.ndarray and (type(X) is np.ndarray or result.dtype.kind not in "biuf"):
         return result  # labels such as strings exist only in NumPy
     result = move(result, device_of(adopt(X)))
     if _is_foreign(X) and is_array_api_obj(X):
@@ -62,6 +63,8 @@ def read_features(estimator: Any, X: Any, *, reset: bool, allow_nan: bool) -> Ar
 
     `reset` records its columns.
     """
+    if (matrix := plain_features(estimator, X, reset)) is not None:
+        return matrix
     X = adopt(X)
     if device_of(X).is_gpu:
         with device_of(X).activate():
@@ -130,6 +133,8 @@ def read_targets(y: Any, *, numeric: bool, several: bool) -> HostArray:
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     dtype = np.float64 if numeric else None
+    if (vector := plain_vector(y)) is not None:
+        return np.asarray(vector, dtype)
     if not numeric and hasattr(y, "to_numpy"):
         y = y.to_numpy()  # check_array would turn pandas' nullable types into floats
     y = check_array(on_host(y), ensure_2d=False, dtype=dtype, input_name="y")
@@ -147,6 +152,8 @@ def encode_labels(y: HostArray) -> tuple[HostArray, HostArray]:
         codes = np.column_stack([encode_labels(column)[1] for column in y.T])
         _, first, codes = np.unique(codes, axis=0, return_index=True, return_inverse=True)
         return y[first], codes
+    if y.dtype.kind in "biu" and 2 * len(classes := np.unique(y)) <= len(y):
+        return classes, np.searchsorted(classes, y)  # plainly classes
     check_classification_targets(y)
     encoder = LabelEncoder()
     codes = encoder.fit_transform(y)

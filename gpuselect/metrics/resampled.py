@@ -130,7 +130,7 @@ class _Cells:
     def __init__(self, outcome: Outcome) -> None:
         xp, n_classes = outcome.xp, outcome.truth.n_classes
         keys = outcome.truth.device_y * n_classes + outcome.labels[0, :]
-        cells, classes = xp.unique_values(keys), outcome.truth.device.arange(n_classes)
+        cells, classes = xp.sort(xp.unique_values(keys)), outcome.truth.device.arange(n_classes)
         true, predicted = cells // n_classes, cells % n_classes
         self._xp, self._cells = xp, _Runs(xp, keys, cells)
         hit = xp.where(true == predicted, true, n_classes)
