@@ -1,6 +1,6 @@
 """Choose a model, fast: batched cross-validation and searches on NumPy or CuPy."""
 
-from gpuselect.backend.errors import DeviceError, NotSupportedError
+from gpuselect.backend.errors import DeviceError, ModelFileError, NotSupportedError
 from gpuselect.comparison.compare import compare
 from gpuselect.config import show_config
 from gpuselect.ensemble.adaboost.estimators import AdaBoostClassifier, AdaBoostRegressor
@@ -13,6 +13,7 @@ from gpuselect.linear.lasso.estimators import ElasticNet, Lasso
 from gpuselect.linear.logistic.estimator import LogisticRegression
 from gpuselect.linear.ridge.estimators import LinearRegression, Ridge, RidgeClassifier
 from gpuselect.resampling.bootstrap import Bootstrap
+from gpuselect.saving.archive import load, save
 from gpuselect.search.curves import learning_curve, validation_curve
 from gpuselect.search.searches import GridSearchCV, RandomizedSearchCV
 from gpuselect.search.validation import cross_val_predict, cross_val_score, cross_validate
@@ -48,6 +49,7 @@ __all__ = [
     "LinearRegression",
     "LogisticRegression",
     "LogisticRegressionCV",
+    "ModelFileError",
     "NotSupportedError",
     "RandomForestClassifier",
     "RandomForestRegressor",
@@ -62,6 +64,8 @@ __all__ = [
     "cross_val_score",
     "cross_validate",
     "learning_curve",
+    "load",
+    "save",
     "show_config",
     "validation_curve",
 ]

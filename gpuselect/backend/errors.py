@@ -7,3 +7,7 @@ class NotSupportedError(ValueError, NotImplementedError):
 
 class DeviceError(RuntimeError):
     """The device that was asked for cannot be used."""
+
+
+class ModelFileError(ValueError):
+    """A file cannot be opened as a saved model."""
