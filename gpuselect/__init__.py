@@ -12,6 +12,12 @@ from gpuselect.ensemble.gradient.estimators import (
 from gpuselect.linear.lasso.estimators import ElasticNet, Lasso
 from gpuselect.linear.logistic.estimator import LogisticRegression
 from gpuselect.linear.ridge.estimators import LinearRegression, Ridge, RidgeClassifier
+from gpuselect.plots.boosting import plot_boosting_curve
+from gpuselect.plots.comparison import plot_comparison
+from gpuselect.plots.heat_map import plot_heat_map
+from gpuselect.plots.paths import plot_regularization_path
+from gpuselect.plots.roc import plot_roc_curve
+from gpuselect.plots.validation import plot_validation_curve
 from gpuselect.resampling.bootstrap import Bootstrap
 from gpuselect.saving.archive import load, save
 from gpuselect.search.curves import learning_curve, validation_curve
@@ -65,6 +71,12 @@ __all__ = [
     "cross_validate",
     "learning_curve",
     "load",
+    "plot_boosting_curve",
+    "plot_comparison",
+    "plot_heat_map",
+    "plot_regularization_path",
+    "plot_roc_curve",
+    "plot_validation_curve",
     "save",
     "show_config",
     "validation_curve",

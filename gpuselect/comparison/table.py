@@ -10,7 +10,7 @@ from unicodedata import combining, east_asian_width
 from gpuselect.backend.types import HostArray
 from gpuselect.uncertainty.intervals import Interval
 
-_MOST_SHOWN = 20
+MOST_SHOWN = 20
 
 
 class Row(NamedTuple):
@@ -96,15 +96,15 @@ class Comparison:
         style, level = _number_style(self.rows[0]), f"{100 * (1 - self.alpha):g}%"
         head = ["model", f"mean {self.measure}", f"{level} interval", "difference", "adjusted p"]
         lines = [[*head, "verdict"]]
-        for place, row in enumerate(self.rows[:_MOST_SHOWN]):
+        for place, row in enumerate(self.rows[:MOST_SHOWN]):
             mean, low, high = (_number(value, style) for value in (row.mean, *row.interval))
             p_value = "<0.001" if row.p_value < 0.001 else f"{row.p_value:.3f}"
             tested = [_number(row.difference, style, "+"), p_value] if place else ["", ""]
             lines.append([row.name, mean, f"{low} to {high}", *tested, row.verdict])
-        return [list(map(_printable, line)) for line in lines]
+        return [list(map(printable, line)) for line in lines]
 
     def _notes(self) -> list[str]:
-        hidden = self.rows[_MOST_SHOWN:]
+        hidden = self.rows[MOST_SHOWN:]
         rest = f"and {len(hidden)} more, of which {sum(row.is_worse for row in hidden)} are worse"
         return [rest] * bool(hidden) + self.description.splitlines()
 
@@ -120,7 +120,7 @@ def _number(value: float, style: str, sign: str = "") -> str:
     return format(value, sign + (style if abs(value) < 1e12 else ".3e"))
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Line breaks and a terminal's control codes are shown, and not obeyed."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 

@@ -1,6 +1,6 @@
 """What the self-tuning models have in common."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, ClassVar
 
@@ -54,6 +54,13 @@ class Tuned(Model):
         p.check_domains(type(self).__name__, vars(self), self._domains)
         return read_dataset(self, X, y, sample_weight)
 
+    def _make_learner(self, searched: Iterable[str]) -> Learner:
+        """It gets every other parameter that it has in common with this model."""
+        learner = self._learner()
+        common = (learner.get_params().keys() & self.get_params().keys()) - set(searched)
+        learner.set_params(**{name: getattr(self, name) for name in common})
+        return learner
+
     @contextmanager
     def _searching(
         self,
@@ -64,10 +71,7 @@ class Tuned(Model):
         scoring: Any,
         keeps_models: bool = False,
     ) -> Iterator[BatchedEvaluation]:
-        """The learner gets every parameter that it has in common with this model."""
-        learner = self._learner()
-        common = (learner.get_params().keys() & self.get_params().keys()) - settings[0].keys()
-        learner.set_params(**{name: getattr(self, name) for name in common})
+        learner = self._make_learner(settings[0])
         y = data.classes[data.y] if data.classes is not None else data.y
         params = {} if data.weights is None else {"sample_weight": data.weights}
         with config_context(enable_metadata_routing=False):
