@@ -2,6 +2,9 @@
 
 A learner's `Family` takes splits and candidates, groups what can be shared, and yields a `Batch`
 of fitted models for each split and group. A plain `fit` is one split and one candidate.
+
+Rows that lie in partitions go to a learner's `_spread_family`. Its data is a `SpreadDataset`, its
+splits hold `RowSet`s in place of row numbers, and its batches can be `placed` beside the rows.
 """
 
 from abc import ABC, abstractmethod
@@ -14,7 +17,7 @@ from gpuselect.backend.coding import Coding
 from gpuselect.backend.random import seed_of
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array, HostArray
-from gpuselect.resampling.splits import Split
+from gpuselect.resampling.splits import Split, all_rows
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,12 @@ class Dataset:
     feature_names: HostArray | None
     coding: Coding = field(default_factory=dict)
     """The columns that hold categories."""
+    device_name: str = ""
+    """Where the rows are worked on, if not on the job's own device."""
+
+    def plain_split(self) -> Split:
+        """The one that a plain `fit` trains on."""
+        return all_rows(len(self.y))
 
     def weights_of(self, rows: HostArray) -> HostArray | None:
         return None if self.weights is None else self.weights[rows]
@@ -68,6 +77,13 @@ class Batch(ABC):
     @abstractmethod
     def install(self, model: int, estimator: Any) -> None:
         """Give `estimator`, one of the model's candidates, its fitted attributes."""
+
+    def placed(self, resources: Resources) -> "Batch":
+        """A copy that can `respond` and `decide` on that device, and holds no more than that needs.
+
+        A family that fits partitioned rows must give it: the copy is pickled and sent to them.
+        """
+        raise NotImplementedError
 
     def response_bytes(self) -> int:
         """Memory that `respond` needs for each model, besides its result."""

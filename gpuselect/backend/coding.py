@@ -45,7 +45,7 @@ def learn_coding(table: Any, n_features: int, wanted: Any) -> Coding:
         elif column is None or not _holds_labels(column):
             coding[index] = Column(names[index], False, None)
         else:
-            coding[index] = Column(names[index], False, _sorted_labels(column, names[index]))
+            coding[index] = Column(names[index], False, sorted_labels(column, names[index]))
     return coding
 
 
@@ -84,7 +84,7 @@ def _has_codes(native: Any) -> bool:
     return hasattr(getattr(native, "cat", None), "codes")
 
 
-def _sorted_labels(column: Any, name: str | int) -> list[Any]:
+def sorted_labels(column: Any, name: str | int) -> list[Any]:
     values = column if isinstance(column, np.ndarray) else column.drop_nulls().unique()
     try:
         labels = {label for label in _as_list(values) if label is not None and label == label}

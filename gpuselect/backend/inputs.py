@@ -14,12 +14,17 @@ from gpuselect.backend import gpu
 from gpuselect.backend.coding import as_table, encode, has_labels, learn_coding
 from gpuselect.backend.device import Device
 from gpuselect.backend.errors import NotSupportedError
+from gpuselect.backend.partitions import is_dask
 from gpuselect.backend.placement import device_of, move, to_host
 from gpuselect.backend.plain import plain_features, plain_vector
 from gpuselect.backend.sparse import dense, is_sparse, with_values, without_duplicates
 from gpuselect.backend.types import Array, HostArray
 
 _DLPACK_CUDA = 2
+_WOULD_GATHER = (
+    "A Dask collection is not supported here, where its rows would have to be gathered. fit, "
+    "predict, score, the searches and cross_validate take a Dask X, with y as Dask or local."
+)
 
 
 def _is_foreign(array: Any) -> bool:
@@ -28,6 +33,8 @@ def _is_foreign(array: Any) -> bool:
 
 def adopt(array: Any) -> Any:
     """Another library's array as NumPy or CuPy, through DLPack. Anything else as it is."""
+    if is_dask(array):
+        raise NotSupportedError(_WOULD_GATHER)
     if not _is_foreign(array):
         return array
     kind, index = array.__dlpack_device__()
@@ -161,6 +168,13 @@ def encode_labels(y: HostArray) -> tuple[HostArray, HostArray]:
 
 
 def read_weights(sample_weight: Any, n_rows: int) -> HostArray | None:
+    weights = check_weights(sample_weight, n_rows)
+    require_some_weight(weights)
+    return weights
+
+
+def check_weights(sample_weight: Any, n_rows: int) -> HostArray | None:
+    """They may all be zero."""
     if sample_weight is None:
         return None
     if np.isscalar(sample_weight):
@@ -174,7 +188,6 @@ def read_weights(sample_weight: Any, n_rows: int) -> HostArray | None:
     )
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
-    require_some_weight(weights)
     return weights
 
 

@@ -10,6 +10,7 @@ from gpuselect.backend.inputs import like_input
 from gpuselect.backend.types import Array
 from gpuselect.ensemble.chains import Chain
 from gpuselect.learner import Classifier, Regressor, likeliest
+from gpuselect.rows.predicting import by_partition
 from gpuselect.trees.ensemble import Ensemble
 
 Finish = Callable[[Device, Array], Array]
@@ -44,6 +45,7 @@ class Staged(Ensemble):
 
 
 class StagedRegressor(Regressor, Staged):
+    @by_partition
     def predict(self, X: Any) -> Any:
         """The predicted targets."""
         return self._respond(X, self._targets)
@@ -57,14 +59,17 @@ class StagedRegressor(Regressor, Staged):
 
 
 class StagedClassifier(Classifier, Staged):
+    @by_partition
     def decision_function(self, X: Any) -> Any:
         """A score for each row and class. Two classes have one, positive for the second."""
         return self._respond(X, _decisions)
 
+    @by_partition
     def predict(self, X: Any) -> Any:
         """The class with the highest score, for each row."""
         return self._respond(X, self._labels)
 
+    @by_partition
     def predict_proba(self, X: Any) -> Any:
         """The probability of each class, for each row."""
         return self._respond(X, self._probabilities)

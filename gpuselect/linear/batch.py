@@ -1,11 +1,12 @@
 """Fitted linear models, many to an array."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpuselect.backend.placement import move
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.batches import Batch
@@ -56,6 +57,10 @@ class LinearBatch(Batch):
             return None
         moments = self.moments[on_training_rows]
         return mean_squared_errors(self.resources.device, moments, *self._models(models))
+
+    def placed(self, resources: Resources) -> Batch:
+        models = Solution(*(move(array, resources.device) for array in self.solution[:2]))
+        return replace(self, resources=resources, solution=models, moments=None)
 
     def unconverged(self) -> list[int]:
         progress = self.solution.progress

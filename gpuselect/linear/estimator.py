@@ -13,6 +13,7 @@ from gpuselect.learner import Classifier, Model, Regressor, likeliest
 from gpuselect.linear.batch import Solution
 from gpuselect.linear.predictions import predict_rows
 from gpuselect.metrics.classification import log_probabilities
+from gpuselect.rows.predicting import by_partition
 
 _SECONDS_PER_OPERATION = 2e-11
 _SECONDS_PER_SPARSE_VALUE = 3e-7
@@ -49,26 +50,31 @@ class LinearRegressor(Regressor, LinearModel):
         intercept = solution.intercept[0] if y_ndim == 1 else solution.intercept
         self.intercept_ = intercept if self.fit_intercept else 0.0
 
+    @by_partition
     def predict(self, X: Any) -> Any:
         """The predicted targets, in float64."""
         return self._respond(X, lambda _, y: y[:, 0] if self.coef_.ndim == 1 else y)
 
 
 class LinearClassifier(Classifier, LinearModel):
+    @by_partition
     def decision_function(self, X: Any) -> Any:
         """A score for each row and class. Two classes have one, positive for the second."""
         return self._respond(X, lambda _, z: z[:, 0] if z.shape[1] == 1 else z)
 
+    @by_partition
     def predict(self, X: Any) -> Any:
         """The class with the highest score, for each row."""
         return self._respond(X, lambda device, z: likeliest(device, z, self.classes_))
 
 
 class SoftmaxClassifier(LinearClassifier):
+    @by_partition
     def predict_proba(self, X: Any) -> Any:
         """The probability of each class, for each row."""
         return self._respond(X, lambda device, z: device.xp.exp(log_probabilities(device.xp, z)))
 
+    @by_partition
     def predict_log_proba(self, X: Any) -> Any:
         """The logarithm of `predict_proba(X)`."""
         return self._respond(X, lambda device, z: log_probabilities(device.xp, z))

@@ -4,6 +4,7 @@ Each block is summed about its own mean, and a split adds up its blocks. Nothing
 away from a total, so a huge held-out row cannot cancel the training rows' digits.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -49,8 +50,7 @@ def block_moments(
         for piece in np.array_split(rows, -(-len(rows) // piece_rows))
     ]
     parts = resources.map_blas(lambda piece: _moments_of(table, piece[1]), pieces)
-    weights, *arrays = zip(*parts, strict=True)
-    moments = Moments(np.concatenate(weights), *map(xp.concat, arrays))
+    moments = concatenate(xp, parts)
     if not xp.all(xp.isfinite(moments.scatter)):
         raise ValueError(OVERFLOW)
     return moments, np.array([block for block, _ in pieces])
@@ -78,6 +78,11 @@ def combine(device: Device, blocks: Moments, counts: HostArray) -> Moments:
     within = device.put(counts.astype(np.float64)) @ xp.reshape(blocks.scatter, (n_blocks, -1))
     within = xp.reshape(within, (len(counts), width, width))
     return _merge(device, counts * blocks.weight, blocks.centre, blocks.offset, within)
+
+
+def concatenate(xp: Array, runs: Sequence[Moments]) -> Moments:
+    weights, *arrays = zip(*runs, strict=True)
+    return Moments(np.concatenate(weights), *map(xp.concat, arrays))
 
 
 def _merge(
@@ -111,6 +116,8 @@ def mean_squared_errors(
     device: Device, rows: Moments, coef: Array, intercept: Array
 ) -> Array | None:
     """Of models (models, targets, features) on one set of rows. None if too many digits cancel."""
+    if rows.weight[0] == 0:
+        return None
     xp, n_features = device.xp, coef.shape[2]
     scatter, mean = rows.scatter[0, ...], rows.mean[0, :]
     squares = xp.linalg.diagonal(scatter)

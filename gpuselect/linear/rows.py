@@ -1,6 +1,7 @@
 """Rows of [X, y] in float64, a chunk at a time."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -31,9 +32,12 @@ class Centred(NamedTuple):
 class Table:
     def __init__(self, data: Dataset, resources: Resources) -> None:
         self.data, self.resources = data, resources
-        self.targets = resources.device.put(data.y.reshape(len(data.y), -1))
-        self.n_features, self.n_targets = int(data.X.shape[1]), int(self.targets.shape[1])
+        self.n_features, self.n_targets = int(data.X.shape[1]), data.y.size // len(data.y)
         self.width = self.n_features + self.n_targets
+
+    @cached_property
+    def targets(self) -> Array:
+        return self.resources.device.put(self.data.y.reshape(len(self.data.y), -1))
 
     def weighted(self, rows: HostArray) -> HostArray:
         """Those of `rows` that have any weight."""
@@ -71,6 +75,15 @@ class Table:
         block, weights = self.centred(rows, centre).rows, self.data.weights_of(rows)
         block -= offset if weights is None else self.root_weights(rows)[:, None] * offset
         return block
+
+    def triangular_root(self, rows: HostArray, centre: Array, offset: Array) -> Array:
+        """R of the QR factorisation of the rows `about_mean`, a chunk at a time."""
+        device = self.resources.device
+        root = device.empty((0, self.width), device.xp.float64)
+        for chunk in self.chunks(self.weighted(rows)):
+            block = self.about_mean(chunk, centre, offset)
+            root = device.triangular_factor(device.xp.concat([root, block]))
+        return root
 
     def root_weights(self, rows: HostArray) -> Array:
         weights = self.data.weights_of(rows)

@@ -99,20 +99,27 @@ def _has_brier_score(truth: Truth) -> bool:
     return truth.has_every_class if truth.n_classes > 2 else _has_positive_class(truth)
 
 
+_of_counts = partial(Metric, basis=Outcome.class_counts)
+
 CLASSIFICATION_METRICS = {
-    "accuracy": Metric(_accuracy),
-    "balanced_accuracy": Metric(_balanced_accuracy),
-    "matthews_corrcoef": Metric(_matthews_corrcoef),
+    "accuracy": Metric(_accuracy, basis=_is_right),
+    "balanced_accuracy": _of_counts(_balanced_accuracy),
+    "matthews_corrcoef": _of_counts(_matthews_corrcoef),
     "neg_log_loss": Metric(
-        _neg_log_loss, lambda truth: truth.has_every_class, needs_probabilities=True
+        _neg_log_loss,
+        lambda truth: truth.has_every_class,
+        needs_probabilities=True,
+        basis=_log_likelihoods,
     ),
-    "neg_brier_score": Metric(_neg_brier_score, _has_brier_score, needs_probabilities=True),
+    "neg_brier_score": Metric(
+        _neg_brier_score, _has_brier_score, needs_probabilities=True, basis=_squared_misses
+    ),
 }
 for _name in ("precision", "recall", "f1", "jaccard"):
     CLASSIFICATION_METRICS |= {
-        _name: Metric(partial(_retrieval, _name, "binary"), _has_positive_class),
-        f"{_name}_macro": Metric(partial(_retrieval, _name, "macro")),
-        f"{_name}_weighted": Metric(partial(_retrieval, _name, "weighted")),
+        _name: _of_counts(partial(_retrieval, _name, "binary"), _has_positive_class),
+        f"{_name}_macro": _of_counts(partial(_retrieval, _name, "macro")),
+        f"{_name}_weighted": _of_counts(partial(_retrieval, _name, "weighted")),
     }
 for _name in ("precision", "recall", "f1"):  # the same thing, with one label for each row
-    CLASSIFICATION_METRICS[f"{_name}_micro"] = Metric(_accuracy)
+    CLASSIFICATION_METRICS[f"{_name}_micro"] = Metric(_accuracy, basis=_is_right)

@@ -8,8 +8,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuselect.backend.device import Device
+from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.metrics.order import Ranking, rank_each
+
+# A response, and the copies that ranking it makes.
+_BYTES_PER_VALUE = 96
+_CPU_BYTES = 2**27
+
+
+def count_models_scored_together(resources: Resources, n_values: int, model_bytes: int) -> int:
+    """Each model responds with `n_values`, and needs `model_bytes` besides."""
+    return max(resources.batch_bytes(_CPU_BYTES) // (_BYTES_PER_VALUE * n_values + model_bytes), 1)
 
 
 @dataclass
@@ -143,7 +153,7 @@ class Outcome:
     def squared_errors(self) -> Array:
         """Mean squared errors: (models, targets)."""
         known = self.known_squared_errors()
-        return self.truth.mean(self.per_row(_squares)) if known is None else known
+        return self.truth.mean(self.per_row(squared_residuals)) if known is None else known
 
     def per_row(self, function: Callable[["Outcome"], Array]) -> Array:
         """Values that do not depend on the rows' weights, so that resamples can share them."""
@@ -164,7 +174,7 @@ class Outcome:
         return ClassCounts(hits, predicted, truth.device.put(truth.class_weights), occurs)
 
 
-def _squares(outcome: Outcome) -> Array:
+def squared_residuals(outcome: Outcome) -> Array:
     return outcome.residuals**2
 
 
@@ -174,3 +184,5 @@ class Metric(NamedTuple):
     applies: Callable[[Truth], bool] = lambda _: True
     """False in the odd cases where scikit-learn's own scorer must decide, or raise its error."""
     needs_probabilities: bool = False
+    basis: Callable[[Outcome], Any] | None = None
+    """What it adds up over the rows: a `per_row` function, or `class_counts`. None if it ranks."""

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
 from gpuselect.backend.types import Array
-from gpuselect.metrics.outcome import Metric, Outcome
+from gpuselect.metrics.outcome import Metric, Outcome, squared_residuals
 
 R2_IS_UNDEFINED = "R^2 score is not well-defined with less than two samples."
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -49,9 +49,9 @@ def _r2(outcome: Outcome) -> Array:
 
 
 REGRESSION_METRICS = {
-    "neg_mean_squared_error": Metric(_neg_mean_squared_error),
-    "neg_root_mean_squared_error": Metric(_neg_root_mean_squared_error),
-    "neg_mean_absolute_error": Metric(_neg_mean_absolute_error),
-    "neg_mean_absolute_percentage_error": Metric(_neg_mean_percentage_error),
-    "r2": Metric(_r2),
+    "neg_mean_squared_error": Metric(_neg_mean_squared_error, basis=squared_residuals),
+    "neg_root_mean_squared_error": Metric(_neg_root_mean_squared_error, basis=squared_residuals),
+    "neg_mean_absolute_error": Metric(_neg_mean_absolute_error, basis=_absolute_errors),
+    "neg_mean_absolute_percentage_error": Metric(_neg_mean_percentage_error, basis=relative_errors),
+    "r2": Metric(_r2, basis=squared_residuals),
 }

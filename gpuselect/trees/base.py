@@ -15,6 +15,7 @@ from gpuselect.backend.inputs import like_input
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.learner import Classifier, Regressor, likeliest
+from gpuselect.rows.predicting import by_partition
 from gpuselect.trees.averaging import View, average, find_leaves, row_chunks
 from gpuselect.trees.export import Additive
 from gpuselect.trees.family import ForestFamily
@@ -94,10 +95,12 @@ class Averaging(TreeModel):
 
 
 class AveragingClassifier(Classifier, Averaging):
+    @by_partition
     def predict_proba(self, X: Any) -> Any:
         """Each class's probability, averaged over the members. Several outputs give a list."""
         return self._respond(X, lambda _, response: self._by_output(response))
 
+    @by_partition
     def predict_log_proba(self, X: Any) -> Any:
         """The logarithm of `predict_proba(X)`."""
         with np.errstate(divide="ignore"):
@@ -105,6 +108,7 @@ class AveragingClassifier(Classifier, Averaging):
                 X, lambda device, response: self._by_output(device.xp.log(response))
             )
 
+    @by_partition
     def predict(self, X: Any) -> Any:
         """The most probable class of each row."""
         return self._respond(X, self._likeliest)
@@ -124,6 +128,7 @@ class AveragingClassifier(Classifier, Averaging):
 
 
 class AveragingRegressor(Regressor, Averaging):
+    @by_partition
     def predict(self, X: Any) -> Any:
         """The predicted targets, averaged over the members."""
         return self._respond(X, lambda _, y: y[:, 0] if y.shape[1] == 1 else y)

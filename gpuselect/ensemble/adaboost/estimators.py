@@ -18,6 +18,7 @@ from gpuselect.ensemble.members import ESTIMATOR, OverMembers
 from gpuselect.ensemble.staged import Staged, StagedClassifier, StagedRegressor
 from gpuselect.ensemble.stopping import STOPPING_DOMAINS
 from gpuselect.learner import score_on_host
+from gpuselect.rows.predicting import by_partition
 from gpuselect.trees.decision_tree import member_trees
 from gpuselect.trees.export import Additive
 from gpuselect.trees.forest import Forest
@@ -138,6 +139,7 @@ class AdaBoostClassifier(StagedClassifier, AdaBoost):
     def _default_depth(self) -> int:
         return 1
 
+    @by_partition
     def predict_log_proba(self, X: Any) -> Any:
         """The logarithm of `predict_proba(X)`."""
         return self._respond(X, lambda device, z: device.xp.log(self._probabilities(device, z)))

@@ -19,6 +19,7 @@ from gpuselect.batches import Family
 from gpuselect.ensemble.bagging.family import Bag, BaggingFamily, member_features
 from gpuselect.ensemble.bagging.forests import BaggedTreesFamily, narrow
 from gpuselect.ensemble.members import ESTIMATOR, OverMembers
+from gpuselect.rows.predicting import by_partition
 from gpuselect.trees.base import AveragingClassifier, AveragingRegressor
 from gpuselect.trees.decision_tree import member_trees
 from gpuselect.trees.ensemble import SAMPLING_DOMAINS, Sampling
@@ -145,6 +146,7 @@ class BaggingClassifier(AveragingClassifier, Bagging):
     """
 
     @available_if(lambda self: hasattr(self._member(), "decision_function"))  # type: ignore[untyped-decorator]
+    @by_partition
     def decision_function(self, X: Any) -> Any:
         """The mean of the members' decision functions."""
         with self._predicting(X) as (features, resources):

@@ -115,7 +115,7 @@ def _path_from_factors(
 def tall_factors(table: Table, problem: Problem, moments: Moments, rows: HostArray) -> Factors:
     """Of one training set, from its rows. `moments` supplies their mean."""
     centre, offset = (a[0, :] * float(problem.fit_intercept) for a in moments[1:3])
-    root = _triangular_root(table, table.weighted(rows), centre, offset)
+    root = table.triangular_root(rows, centre, offset)
     root = _without_constants(table, root, float(moments.weight[0]), centre)
     return _factors(table, problem, root, len(rows))
 
@@ -124,17 +124,6 @@ def _factors(table: Table, problem: Problem, rows: Array, n_rows: int) -> Factor
     d = table.n_features
     cutoff = max(problem.cutoff, _EPSILON * max(n_rows, d))
     return factorise(table.resources.device, rows[:, :d], rows[:, d:], cutoff)
-
-
-def _triangular_root(table: Table, rows: HostArray, centre: Array, offset: Array) -> Array:
-    """R of the QR factorisation of the centred rows, a chunk at a time."""
-    device = table.resources.device
-    root = device.empty((0, table.width), device.xp.float64)
-    for chunk in table.chunks(rows):
-        root = device.triangular_factor(
-            device.xp.concat([root, table.about_mean(chunk, centre, offset)])
-        )
-    return root
 
 
 def _without_constants(table: Table, rows: Array, weight: float, mean: Array) -> Array:

@@ -1,0 +1,1 @@
+"""Rows that are never gathered: Dask collections, and arrays read a chunk at a time."""

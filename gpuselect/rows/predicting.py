@@ -1,0 +1,112 @@
+"""A fitted model's predictions and scores of Dask collections."""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import wraps
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from gpuselect.backend.errors import NotSupportedError
+from gpuselect.backend.partitions import DaskParts, each, is_dask
+from gpuselect.backend.placement import device_of, move
+from gpuselect.backend.resources import Resources
+from gpuselect.backend.types import Array, HostArray
+from gpuselect.batches import Batch
+from gpuselect.resampling.splits import all_rows
+from gpuselect.rows.reading import read_spread
+from gpuselect.rows.row_sets import Targets
+from gpuselect.rows.scoring import Job, measure_of, require_probabilities, score_jobs
+
+
+def by_partition[M](method: Callable[[M, Any], Any]) -> Callable[[M, Any], Any]:
+    """Of a Dask collection, `method` gives a lazy Dask array, with a block for each partition."""
+
+    @wraps(method)
+    def predict(self: M, X: Any) -> Any:
+        return _lazily(copy(self), method.__name__, X) if is_dask(X) else method(self, X)
+
+    return predict
+
+
+def _lazily(model: Any, method: str, X: Any) -> Array:
+    check_is_fitted(model)
+    if X.ndim != 2:
+        raise ValueError(f"Expected 2D array, got {X.ndim}D array instead.")
+    columns = X._meta if hasattr(X, "columns") else np.empty((0, X.shape[1]))
+    names = getattr(model, "feature_names_in_", None)
+    validate_data(model, columns, reset=False, skip_check_array=True)
+    like = _call(_for_checked_input(model), method, _one_row(model, X._meta))
+    if isinstance(like, list):
+        raise NotSupportedError(f"{method} of several outputs is not supported on partitions.")
+    if not len(blocks := DaskParts.of(X)):
+        raise ValueError("Found array with 0 sample(s) while a minimum of 1 is required.")
+    if names is not None and not hasattr(X, "columns"):
+        del model.feature_names_in_  # the user has been warned, and once is enough
+    return each(_call, model, method, blocks).as_array(like[:0, ...])
+
+
+def _call(model: Any, method: str, X: Any) -> Array:
+    return getattr(model, method)(X)
+
+
+def _one_row(model: Any, like: Any) -> Array:
+    return move(np.zeros((1, model.n_features_in_)), device_of(like))
+
+
+def _for_checked_input(model: Any) -> Any:
+    """A copy that takes the codes of categories, in columns without names."""
+    model = copy(model)
+    vars(model).pop("feature_names_in_", None)
+    model._coding = {i: column._replace(labels=None) for i, column in model._coding.items()}
+    return model
+
+
+@dataclass
+class _Fitted(Batch):
+    """A batch of one model that is fitted already."""
+
+    model: Any
+
+    def placed(self, resources: Resources) -> Batch:
+        return self
+
+    def respond(self, X: Array, rows: HostArray | None, models: slice) -> Array:
+        return self._outputs("predict" if self.classes is None else "predict_proba", X)
+
+    def decide(self, X: Array, rows: HostArray | None, models: slice) -> Array | None:
+        has_decisions = hasattr(self.model, "decision_function")
+        return self._outputs("decision_function", X) if has_decisions else None
+
+    def install(self, model: int, estimator: Any) -> None:
+        raise NotImplementedError
+
+    def _outputs(self, method: str, X: Array) -> Array:
+        return device_of(X).xp.reshape(_call(self.model, method, X), (1, X.shape[0], -1))
+
+
+def score_spread(model: Any, X: Any, y: Any, weights: Any, scoring: Any) -> float:
+    """By the scorer that scikit-learn names `scoring`."""
+    check_is_fitted(model)
+    measure = measure_of(scoring, is_classifier(model), weights is not None)
+    require_probabilities(model, measure)
+    data, known = read_spread(model, X, y, weights, reset=False), None
+    if data.classes is not None:
+        if (data.classes.dtype.kind in "OUS") != (model.classes_.dtype.kind in "OUS"):
+            raise ValueError(f"y has the classes {data.classes}, and the model {model.classes_}.")
+        classes = np.union1d(data.classes, model.classes_)
+        targets = each(_recoded, data.targets, np.searchsorted(classes, data.classes))
+        site, known = replace(data.site, classes=classes), np.searchsorted(classes, model.classes_)
+        data = replace(data, classes=classes, site=site, targets=targets)
+    batch = _Fitted(all_rows(0), [[0]], known, 0.0, _for_checked_input(model))
+    (scores,) = score_jobs(data, [Job(batch, data.all_rows(), {scoring: measure})])
+    if isinstance(score := scores[scoring], ValueError):
+        raise score
+    return float(score[0])
+
+
+def _recoded(targets: Targets, codes: HostArray) -> Targets:
+    return replace(targets, y=codes[targets.y])
