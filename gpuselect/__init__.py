@@ -23,6 +23,8 @@ from gpuselect.saving.archive import load, save
 from gpuselect.search.curves import learning_curve, validation_curve
 from gpuselect.search.searches import GridSearchCV, RandomizedSearchCV
 from gpuselect.search.validation import cross_val_predict, cross_val_score, cross_validate
+from gpuselect.selection.procedure import select
+from gpuselect.selection.result import Selection
 from gpuselect.trees.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
 from gpuselect.trees.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
 from gpuselect.trees.random_forest import RandomForestClassifier, RandomForestRegressor
@@ -63,6 +65,7 @@ __all__ = [
     "Ridge",
     "RidgeCV",
     "RidgeClassifier",
+    "Selection",
     "bootstrap_metric",
     "bootstrap_score",
     "compare",
@@ -78,6 +81,7 @@ __all__ = [
     "plot_roc_curve",
     "plot_validation_curve",
     "save",
+    "select",
     "show_config",
     "validation_curve",
 ]

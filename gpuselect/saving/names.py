@@ -18,6 +18,12 @@ from gpuselect.ensemble.bagging.family import Bag
 from gpuselect.ensemble.gradient.chain import Boosted
 from gpuselect.resampling.record import SplitRecord
 from gpuselect.search.plan import Plan
+from gpuselect.selection import columns
+from gpuselect.selection.features import Layout
+from gpuselect.selection.findings import Finding
+from gpuselect.selection.preparation import Preparation
+from gpuselect.selection.refitting import HeldOut
+from gpuselect.selection.result import Selection
 from gpuselect.trees.forest import Forest, Shares
 from gpuselect.trees.structure import TreeStructure
 from gpuselect.uncertainty.intervals import Interval
@@ -34,6 +40,12 @@ _PARTS: dict[str, type] = {
     "forest": Forest,
     "interval": Interval,
     "plan": Plan,
+    "selection": Selection,
+    "selection column": columns.Column,
+    "selection finding": Finding,
+    "selection held out": HeldOut,
+    "selection layout": Layout,
+    "selection preparation": Preparation,
     "shares": Shares,
     "split record": SplitRecord,
     "tree structure": TreeStructure,

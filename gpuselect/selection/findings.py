@@ -1,0 +1,89 @@
+"""What a reader must know about a table before trusting a score on it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from gpuselect.selection.columns import Column
+from gpuselect.selection.target import Target
+
+_WARNINGS = "leak", "date"
+_MOST_NAMED = 8
+_LEFT_OUT = {
+    "id": "Left out as row ids",
+    "constant": "Left out as constant",
+    "empty": "Left out as empty",
+}
+
+
+@dataclass(frozen=True)
+class Finding:
+    kind: str
+    """"leak", "date", "id", "constant", "empty", "duplicates", "no_target", "task", "imbalance",
+    "splits", "budget" or "failure"."""
+    message: str
+    columns: tuple[str, ...] = ()
+    n_rows: int | None = None
+    strength: float | None = None
+    """Of a leak: the share of the target that the column explains alone."""
+
+    @property
+    def is_warning(self) -> bool:
+        """Whether it may make the estimate wrong."""
+        return self.kind in _WARNINGS
+
+
+def about_columns(columns: Sequence[Column], has_own_cv: bool) -> Iterator[Finding]:
+    def named(kind: str) -> tuple[tuple[str, ...], str]:
+        names = tuple(column.name for column in columns if column.kind == kind)
+        rest = f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
+        return names, ", ".join(map(repr, names[:_MOST_NAMED])) + rest
+
+    names, listed = named("date")
+    if names and not has_own_cv:
+        message = (
+            f"There are dates in {listed}, and the rows were split at random. If the model is to "
+            "predict later rows, that flatters it: split by time, by sorting the rows and passing "
+            "cv=TimeSeriesSplit()."
+        )
+        yield Finding("date", message, names)
+    for kind, words in _LEFT_OUT.items():
+        names, listed = named(kind)
+        if names:
+            yield Finding(kind, f"{words}: {listed}.", names)
+
+
+def about_target(target: Target, n_rows: int, task: str, metric: str | None) -> Iterator[Finding]:
+    """`metric` is the default, if that is used."""
+    if n_dropped := n_rows - len(target.rows):
+        message = f"Dropped {count_of(n_dropped, 'row')} with no target."
+        yield Finding("no_target", message, n_rows=n_dropped)
+    n_values, is_whole = len(target.classes), target.y.dtype.kind in "if"
+    if task == "auto" and is_whole and 2 < n_values <= 50 and not (target.classes % 1).any():
+        taken, other = ("classes", "regression")
+        if not target.has_classes:
+            taken, other = "quantities", "classification"
+        message = f"The target's {n_values} whole numbers were taken as {taken}."
+        yield Finding("task", f'{message} If that is wrong, pass task="{other}".')
+    if target.is_imbalanced:
+        rarest, count = target.classes[target.counts.argmin()].item(), int(target.counts.min())
+        message = (
+            f"The classes are imbalanced: {rarest!r} has {count_of(count, 'row')} of "
+            f"{len(target.y):,}."
+        )
+        reason = f" So the metric is {metric}, which always guessing the commonest cannot win."
+        yield Finding("imbalance", message + reason * bool(metric), n_rows=count)
+
+
+def about_copies(n_copies: int, are_natural: bool) -> Iterator[Finding]:
+    what = (
+        "The columns have so few values that rows are bound to repeat, so they were split freely."
+        if are_natural
+        else "Copies of a row were kept on one side of each split."
+    )
+    if n_copies:
+        message = f"Found {count_of(n_copies, 'duplicate row')}. {what}"
+        yield Finding("duplicates", message, n_rows=n_copies)
+
+
+def count_of(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

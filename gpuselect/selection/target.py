@@ -1,0 +1,153 @@
+"""The target: which rows have one, whether it holds classes, and the metric that suits it."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from sklearn import metrics
+
+from gpuselect.backend.types import HostArray
+from gpuselect.selection.cells import Cells, read_cells
+from gpuselect.selection.parsing import parse
+
+_MOST_CLASSES, _MOST_NUMBERED_CLASSES = 20, 50
+_LEAST_GRADES = 6
+_IMBALANCE = 3
+_LEAST_ROWS, _LEAST_ROWS_FOR_R2 = 6, 50
+_OF_ONE_CLASS = {
+    "average_precision": (metrics.average_precision_score, ("decision_function", "predict_proba")),
+    "f1": (metrics.f1_score, "predict"),
+    "jaccard": (metrics.jaccard_score, "predict"),
+    "precision": (metrics.precision_score, "predict"),
+    "recall": (metrics.recall_score, "predict"),
+}
+
+
+@dataclass(frozen=True)
+class Target:
+    y: HostArray
+    """Of the `rows` that have one."""
+    rows: HostArray
+    has_classes: bool
+
+    @cached_property
+    def classes(self) -> HostArray:
+        return np.unique(self.y)
+
+    @cached_property
+    def codes(self) -> HostArray:
+        return np.searchsorted(self.classes, self.y)
+
+    @cached_property
+    def counts(self) -> HostArray:
+        return np.bincount(self.codes)
+
+    @property
+    def is_imbalanced(self) -> bool:
+        return self.has_classes and bool(self.counts.max() > _IMBALANCE * self.counts.min())
+
+    @property
+    def positive(self) -> Any:
+        """Of two classes, the one labelled 1, or else the rarer."""
+        labels = self.classes.tolist()
+        if not self.has_classes or len(labels) != 2:
+            return None
+        return labels[labels.index(1) if 1 in labels else int(self.counts[1] <= self.counts[0])]
+
+
+def read_target(column: Any, task: str) -> Target:
+    values, rows, is_declared = read_values(column, task == "regression")
+    found, counts = np.unique(values, return_counts=True)
+    if len(rows) < _LEAST_ROWS:
+        raise ValueError(f"select needs {_LEAST_ROWS} rows with a target; got {len(rows)}.")
+    if len(found) == 1:
+        raise ValueError(f"The target is {found.item()!r} in every row: there is nothing to learn.")
+    has_classes = task == "classification" or (
+        task == "auto" and (is_declared or _are_classes(found, counts))
+    )
+    if not has_classes:
+        return Target(values.astype(np.float64), rows, False)
+    if np.count_nonzero(counts > 1) < 2 or len(found) > len(rows) / 2:
+        raise ValueError(
+            f"The target has {len(found)} classes in {len(rows)} rows, and "
+            f"{np.count_nonzero(counts == 1)} of them only once: that is too few rows to both "
+            'learn and test a class. If it holds quantities, pass task="regression".'
+        )
+    is_fractional = values.dtype.kind == "f" and (found % 1).any()
+    return Target(values.astype(str) if is_fractional else values, rows, True)
+
+
+def read_values(column: Any, wants_numbers: bool) -> tuple[HostArray, HostArray, bool]:
+    """The known values, in their own type; their rows; and whether that type is for classes."""
+    cells = read_cells(column)
+    if cells.kind == "date":
+        raise ValueError("The target holds dates. Turn them into numbers, such as days from one.")
+    if cells.kind in ("category", "text"):
+        cells = _typed(cells, column, wants_numbers)
+    rows = np.flatnonzero(~np.isnan(cells.values))
+    values, is_declared = cells.values[rows], cells.kind != "number"
+    if cells.labels:
+        return np.array(cells.labels)[values.astype(np.intp)], rows, True
+    if cells.kind == "boolean":
+        return values.astype(bool), rows, True
+    is_whole = not (values % 1).any() and (np.abs(values) < 2**53).all()
+    return values.astype(np.int64) if is_whole else values, rows, is_declared
+
+
+def _typed(cells: Cells, column: Any, wants_numbers: bool) -> Cells:
+    """Text stays text, so that predictions equal it, unless it spells quantities."""
+    series = nw.from_native(column, series_only=True, pass_through=True)
+    objects = series.drop_nulls().to_list() if isinstance(series, nw.Series) else column
+    is_text = any(isinstance(one, str) for one in objects)
+    if not is_text and not wants_numbers:
+        with suppress(ValueError):
+            return parse(cells, "boolean", None)
+    try:
+        numbers = parse(cells, "number", None)
+    except ValueError as error:
+        if wants_numbers:
+            raise ValueError(f"A regression needs a target of numbers: {error}.") from None
+        return cells
+    if cells.kind == "category" and not is_text:
+        return numbers._replace(kind="category")
+    found = np.unique(numbers.values[~np.isnan(numbers.values)], return_counts=True)
+    return cells if is_text and not wants_numbers and _are_classes(*found) else numbers
+
+
+def _are_classes(found: HostArray, counts: HostArray) -> bool:
+    if (found % 1).any():
+        return False
+    if len(found) <= 2:
+        return True
+    is_run = found[-1] - found[0] + 1 == len(found)
+    if is_run and len(found) >= _LEAST_GRADES and _has_one_peak(counts):
+        return False  # grades or counts
+    if len(found) <= _MOST_CLASSES:
+        return bool(counts.mean() >= 3)
+    is_even = counts.max() <= _IMBALANCE * counts.min()
+    return bool(is_run and found[0] in (0, 1) and len(found) <= _MOST_NUMBERED_CLASSES and is_even)
+
+
+def _has_one_peak(counts: HostArray) -> bool:
+    peak, steps = int(counts.argmax()), np.diff(counts)
+    is_hill = (steps[:peak] >= 0).all() and (steps[peak:] <= 0).all()
+    return bool(is_hill and 0 < peak < len(steps) and counts[peak] > _IMBALANCE * counts.min())
+
+
+def default_metric(target: Target) -> str:
+    if not target.has_classes:  # R2 means little on a fold of a few rows
+        return "r2" if len(target.y) >= _LEAST_ROWS_FOR_R2 else "neg_root_mean_squared_error"
+    if len(target.classes) == 2:
+        return "roc_auc"
+    return "balanced_accuracy" if target.is_imbalanced else "accuracy"
+
+
+def scoring_for(metric: str, positive: Any) -> Any:
+    """scikit-learn's scorers of one class look for the label 1."""
+    if metric not in _OF_ONE_CLASS or positive in (None, 1):
+        return metric
+    function, method = _OF_ONE_CLASS[metric]
+    return metrics.make_scorer(function, response_method=method, pos_label=positive)
