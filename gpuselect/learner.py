@@ -15,12 +15,12 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags, column_or_1d, get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from gpuselect.backend import inputs
+from gpuselect.backend import inputs, progress
 from gpuselect.backend.coding import Coding
 from gpuselect.backend.device import CPU, Device
 from gpuselect.backend.parameters import Domain, as_key, check_domains, refuse_unsupported
 from gpuselect.backend.placement import bytes_of, choose_device, device_of, move, requested_device
-from gpuselect.backend.resources import Resources, open_resources
+from gpuselect.backend.resources import Resources, count_halving, open_resources
 from gpuselect.backend.threads import count_threads
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.batches import Batch, Dataset, Failure, Family, NothingToAdd
@@ -161,23 +161,6 @@ def likeliest(device: Device, scores: Array, classes: HostArray) -> Array:
     return classes[device.to_host(best)]
 
 
-@contextmanager
-def withheld_convergence() -> Iterator[list[Any]]:
-    """Collect the warnings that fits did not converge, so that one can stand for them all."""
-    withheld: list[Any] = []
-    show = warnings.showwarning
-
-    def withhold(message: Any, category: type[Warning], *place: Any) -> None:
-        if issubclass(category, ConvergenceWarning):
-            withheld.append(message)
-        else:
-            show(message, category, *place)
-
-    with warnings.catch_warnings(action="always", category=ConvergenceWarning):
-        warnings.showwarning = withhold  # type: ignore[assignment]
-        yield withheld
-
-
 def is_batched(estimator: Any) -> bool:
     """A subclass of a learner is not, since it may fit or predict in its own way."""
     return isinstance(estimator, Learner) and type(estimator).__module__.startswith("gpuselect.")
@@ -232,8 +215,22 @@ def open_family(
         yield learner._family(data, resources, seed)
 
 
+def halved(family: Family, n_halvings: int) -> Family:
+    """One that starts afresh, with batches that are halved so many times."""
+    return type(family)(family.data, replace(family.resources, n_halvings=n_halvings), family.seed)
+
+
 def fit_all_rows(family: Family, learner: Learner) -> bool:
     """Returns whether the solver converged."""
+    while True:
+        try:
+            with progress.part(0):  # a search's bar counts only the fits that it scores
+                return _fit_all_rows(family, learner)
+        except MemoryError as error:
+            family = halved(family, count_halving(family.resources.n_halvings, error))
+
+
+def _fit_all_rows(family: Family, learner: Learner) -> bool:
     (batch,) = family.fit([all_rows(len(family.data.y))], [learner])
     if isinstance(batch, Failure):
         raise batch.error

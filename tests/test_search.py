@@ -319,6 +319,7 @@ def test_signatures_are_scikit_learns_with_a_device(name):
         return [
             (p.name, repr(p.default), p.kind)
             for p in inspect.signature(getattr(module, name)).parameters.values()
+            if p.name != "checkpoint"
         ]
 
     assert_array_equal(defaults(gs)[:-1], defaults(ms))

@@ -1,6 +1,7 @@
 """The CPU compiler, Numba. Only kernel modules import this, and they are imported on first use."""
 
 import hashlib
+import os
 import threading
 from collections.abc import Callable, Iterator
 from functools import cache, wraps
@@ -10,16 +11,38 @@ from typing import Any
 
 import numba
 import numpy as np
+from numba.core import event
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.compiler_lock import global_compiler_lock
 
 from gpuselect.backend import instructions
+from gpuselect.backend.halting import check_halt
 from gpuselect.backend.linking import globals_used, link
 
 # Kernels allocate nothing, so they do without Numba's runtime, whose atomic reference counts
 # would otherwise be updated for each array passed to a helper.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 _linking = threading.Lock()
+
+# A child that is forked while another thread compiles would find these locks held for ever.
+for _lock in (global_compiler_lock, _linking) if hasattr(os, "register_at_fork") else ():
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
+
+
+class _HaltingBetweenPasses(event.Listener):
+    """Compiling takes seconds, and may be on a thread that Ctrl-C does not reach."""
+
+    def on_start(self, _event: Any) -> None:
+        check_halt()
+
+    def on_end(self, _event: Any) -> None:
+        pass
+
+
+event.register("numba:run_pass", _HaltingBetweenPasses())
 
 
 class _Unoptimised(JITCodeLibrary):

@@ -82,6 +82,11 @@ def open_gpu(index: int | None) -> Device:
     raise DeviceError(f"There is no GPU cuda:{index}: this machine has {count}.")
 
 
+def count_gpus() -> int:
+    open_gpu(None)  # for its errors
+    return int(import_module("cupy").cuda.runtime.getDeviceCount())
+
+
 @cache
 def _tried_gpu(index: int) -> Device:
     gpu = Gpu(index)

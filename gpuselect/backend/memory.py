@@ -14,6 +14,10 @@ _SECONDS_BETWEEN_READINGS = 0.05
 _CGROUP = Path("/sys/fs/cgroup")
 
 
+class TooLarge(MemoryError):
+    """Work that does not fit, and that smaller batches would not help."""
+
+
 def free_host_memory() -> int:
     """Bytes that this process can still take. Asking costs more than a small prediction does."""
     return _free_host_memory(int(monotonic() / _SECONDS_BETWEEN_READINGS))

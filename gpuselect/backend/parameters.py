@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpuselect.backend.errors import NotSupportedError
-from gpuselect.backend.placement import DEVICE_NAMES, is_device_name
+from gpuselect.backend.placement import DEVICE_NAMES, is_device_list, is_device_name
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,7 @@ BOOLEAN = instances(bool | np.bool_, "a boolean")
 PROBABILITY = fractions("(0, 1)", lambda value: 0 < value < 1)
 CALLABLE = Domain(callable, "a callable")
 DEVICE = Domain(is_device_name, DEVICE_NAMES)
+DEVICES = DEVICE | Domain(is_device_list, '"cuda:all" or a list of different GPUs as "cuda:N"')
 N_JOBS = NONE | Domain(lambda n: isinstance(n, Integral) and n != 0, "an integer other than 0")
 RANDOM_STATE = NONE | integers(0, 2**32 - 1) | instances(np.random.RandomState, "a RandomState")
 CLASS_WEIGHTS = NONE | instances(dict, "a dict") | options("balanced")

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -19,6 +20,20 @@ _SECONDS_WORTH_A_GPU = 1.0
 
 def is_device_name(name: Any) -> bool:
     return isinstance(name, str) and re.fullmatch(r"auto|cpu|cuda(:\d+)?", name) is not None
+
+
+def is_device_list(names: Any) -> bool:
+    """Several GPUs, which only a search can use."""
+    if not isinstance(names, list | tuple):
+        return isinstance(names, str) and names == "cuda:all"
+    are_gpus = all(is_device_name(name) and name.startswith("cuda:") for name in names)
+    return are_gpus and 0 < len(names) == len(set(names))
+
+
+def list_devices(names: str | Sequence[str]) -> tuple[str, ...]:
+    if not isinstance(names, str):
+        return tuple(names)
+    return tuple(f"cuda:{i}" for i in range(gpu.count_gpus())) if names == "cuda:all" else (names,)
 
 
 def device_of(array: Any) -> Device:

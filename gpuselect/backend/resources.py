@@ -2,16 +2,27 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from time import perf_counter
 from typing import Any
 
 from gpuselect.backend.device import Device
-from gpuselect.backend.memory import format_bytes, memory_cap
+from gpuselect.backend.memory import TooLarge, format_bytes, memory_cap
 from gpuselect.backend.sparse import dense, is_sparse
 from gpuselect.backend.threads import count_threads, map_on_threads, serial_blas
 from gpuselect.backend.types import Array
 
 _BYTES_WORTH_A_THREAD = 2**19
+_MOST_HALVINGS = 16
+_SECONDS_OF_A_QUICK_WINDOW = 2.0
+
+
+class Pace:
+    """Fits that advance together finish together, so a kill loses them all."""
+
+    is_saved = False
+    """Whether a checkpoint keeps their scores. Then windows start small, and grow while quick."""
+    size, began = 0, 0.0
 
 
 @dataclass(frozen=True)
@@ -20,6 +31,9 @@ class Resources:
     n_threads: int
     memory: int
     """The bytes that were free on the device when the job began."""
+    n_halvings: int = 0
+    """Of its batches, each after memory ran out."""
+    pace: Pace = field(default_factory=Pace, compare=False)
 
     @property
     def xp(self) -> Any:
@@ -28,12 +42,12 @@ class Resources:
     @property
     def budget(self) -> int:
         """Bytes for one batch. Models, their scratch space and their scores each take a budget."""
-        return self.memory // 4
+        return self.memory // 4 >> self.n_halvings
 
     def require(self, size: float, what: str, advice: str) -> None:
         """Refuse a step that cannot be cut smaller and does not fit."""
         if size > self.memory:
-            raise MemoryError(
+            raise TooLarge(
                 f"{what} needs about {format_bytes(size)} of memory, and "
                 f"{format_bytes(self.memory)} is available on {self.device.name}. {advice}"
             )
@@ -46,6 +60,7 @@ class Resources:
 
     def batch_bytes(self, on_cpu: int) -> int:
         """The size of one thread's batch. A CPU gains nothing from more than `on_cpu` bytes."""
+        on_cpu >>= self.n_halvings
         return self.budget if self.device.is_gpu else min(self.budget // self.n_threads, on_cpu)
 
     def chunks(self, n_items: int, item_bytes: int, on_cpu: int) -> list[slice]:
@@ -55,6 +70,16 @@ class Resources:
         count = -(-n_items // most)
         count = min(count + -count % busy_threads, n_items)
         return [slice(n_items * i // count, n_items * (i + 1) // count) for i in range(count)]
+
+    def next_window(self, most: int) -> int:
+        """How many fits to advance together now."""
+        pace = self.pace
+        if not pace.is_saved:
+            return most
+        was_quick = perf_counter() - pace.began < _SECONDS_OF_A_QUICK_WINDOW
+        pace.size = min(max(pace.size * (1 + was_quick), self.n_threads), most)
+        pace.began = perf_counter()
+        return pace.size
 
     def scaled_to(self, n_bytes: int) -> "Resources":
         """These resources, with no more threads than work on `n_bytes` repays."""
@@ -73,6 +98,13 @@ class Resources:
     def own_threads(self) -> AbstractContextManager[None]:
         """Keep BLAS to one thread. After each call its others would spin, on the cores in use."""
         return nullcontext() if self.device.is_gpu else serial_blas()
+
+
+def count_halving(n_halvings: int, error: MemoryError) -> int:
+    """One more, or else `error` is raised because smaller batches cannot help."""
+    if isinstance(error, TooLarge) or n_halvings == _MOST_HALVINGS:
+        raise error
+    return n_halvings + 1
 
 
 @contextmanager

@@ -5,15 +5,33 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
+from contextvars import copy_context
 from functools import cache
 from typing import Any
 
 import joblib
 from threadpoolctl import ThreadpoolController
 
+from gpuselect.backend.halting import Halt, check_halt, current_halt, on_halt
+
 _count_cores: Callable[[], int] = cache(joblib.cpu_count)
 _libraries: Callable[[], Any] = cache(ThreadpoolController)
-_limiting_blas = threading.Lock()
+_UPDATES_WORTH_WATCHING = 2**24
+
+
+class _Shared:
+    """By the jobs of one process. A forked child has none of its parent's jobs."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.counting, self.limiting_blas, self.n_borrowed = threading.Lock(), threading.Lock(), 0
+
+
+_shared = _Shared()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_shared.reset)
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -29,18 +47,62 @@ def count_threads(n_jobs: int | None) -> int:
 
 
 def map_on_threads[T, R](function: Callable[[T], R], items: Sequence[T], n_threads: int) -> list[R]:
-    if n_threads == 1 or len(items) <= 1:
-        return [function(item) for item in items]
+    if n_threads > 1 and len(items) > 1:
+        with borrowed_threads(min(n_threads, len(items))) as n_free:
+            if n_free > 1:
+                return run_on_threads(function, items, n_free)
+    return [_unless_halted(function, item) for item in items]
+
+
+def _unless_halted[T, R](function: Callable[[T], R], item: T) -> R:
+    check_halt()
+    return function(item)
+
+
+def run_on_threads[T, R](function: Callable[[T], R], items: Sequence[T], n_threads: int) -> list[R]:
+    """An error or Ctrl-C halts the threads. None is left running when this ends."""
+    halt, context = Halt(), copy_context()
+    context.run(current_halt.set, halt)
     # A pool for each call: one that outlived it would be dead in a forked child.
-    with ThreadPoolExecutor(min(n_threads, len(items))) as pool:
-        return list(pool.map(function, items))
+    with on_halt(halt.give), ThreadPoolExecutor(n_threads, "gpuselect") as pool:
+        try:
+            return list(pool.map(lambda x: context.copy().run(_unless_halted, function, x), items))
+        except BaseException:
+            halt.give()
+            raise
+
+
+def run_stoppable[R](kernel: Callable[[], R], stop: Callable[[], None], n_updates: int) -> R:
+    """Call a kernel that `stop` cuts short. A long one leaves the main thread to hear Ctrl-C."""
+    if (
+        n_updates > _UPDATES_WORTH_WATCHING
+        and threading.current_thread() is threading.main_thread()
+    ):
+        return run_on_threads(lambda _: run_stoppable(kernel, stop, 0), [None], 1)[0]
+    with on_halt(stop):
+        return kernel()
+
+
+@contextmanager
+def borrowed_threads(n_wanted: int) -> Iterator[int]:
+    """As many as the process's other jobs leave of the cores. One means the caller's own."""
+    shared, n_own = _shared, current_halt.get() is not None  # a pool's thread is counted already
+    with shared.counting:
+        n_free = max(min(max(_count_cores(), n_wanted) - shared.n_borrowed + n_own, n_wanted), 1)
+        n_new = n_free - n_own if n_free > 1 else 0
+        shared.n_borrowed += n_new
+    try:
+        yield n_free
+    finally:
+        with shared.counting:
+            shared.n_borrowed -= n_new
 
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """BLAS has one thread count for the process, so one caller at a time lowers and restores it."""
     with ExitStack() as stack:
-        if _limiting_blas.acquire(blocking=False):
-            stack.callback(_limiting_blas.release)
+        if _shared.limiting_blas.acquire(blocking=False):
+            stack.callback(_shared.limiting_blas.release)
             stack.enter_context(_libraries().limit(limits=1, user_api="blas"))
         yield

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import Any, ClassVar, NamedTuple
 
+from gpuselect.backend import progress
 from gpuselect.backend.parameters import identity
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array, HostArray
@@ -67,6 +68,7 @@ class ChainBatch(Batch):
 
 
 class ChainFamily(Family):
+    shares_splits = False
     size_name: ClassVar[str] = "n_estimators"
     batch_type: ClassVar[type[ChainBatch]] = ChainBatch
 
@@ -74,7 +76,8 @@ class ChainFamily(Family):
     def _start(self, fold: Fold, candidate: Any, seed: int) -> Run: ...
 
     @abstractmethod
-    def _finish(self, runs: list[Any]) -> None: ...
+    def _finish(self, runs: list[Any]) -> None:
+        """Each stage of each run is a step of progress."""
 
     def _known(self, candidate: Any) -> Known | None:
         return None
@@ -83,7 +86,7 @@ class ChainFamily(Family):
         resources, groups = self.resources, self._groups(candidates)
         most = _RUNS_ON_A_GPU if resources.device.is_gpu else _RUNS_PER_THREAD * resources.n_threads
         window: list[Job] = []
-        began = perf_counter()
+        began, size = perf_counter(), resources.next_window(most)
         for split in splits:
             fold = Fold(resources, self.data, split.train, self._known(candidates[0]))
             for sizes in groups:
@@ -95,15 +98,18 @@ class ChainFamily(Family):
                     continue
                 window.append(Job(split, run, sizes))
                 used = sum(job.run.n_bytes for job in window)
-                if len(window) == most or used + run.n_bytes > resources.budget:
+                if len(window) == size or used + run.n_bytes > resources.budget:
                     yield from self._batches(window, began)
-                    window, began = [], perf_counter()
+                    window, began, size = [], perf_counter(), resources.next_window(most)
         yield from self._batches(window, began)
 
     def sharing(self, candidates: Sequence[Any]) -> tuple[int, list[str]]:
         groups = self._groups(candidates)
         has_prefixes = any(len(set(sizes.values())) > 1 for sizes in groups)
         return len(groups), [f"{self.size_name}: the start of the longest run"] * has_prefixes
+
+    def groups(self, candidates: Sequence[Any]) -> list[list[int]]:
+        return list(map(list, self._groups(candidates)))
 
     def _groups(self, candidates: Sequence[Any]) -> list[dict[int, int]]:
         groups: dict[Hashable, dict[int, int]] = {}
@@ -115,7 +121,9 @@ class ChainFamily(Family):
 
     def _batches(self, jobs: list[Job], began: float) -> Iterator[Batch | Failure]:
         if jobs:
-            self._finish([job.run for job in jobs])
+            n_stages = sum(max(job.sizes.values()) for job in jobs)
+            with progress.part(sum(len(job.sizes) for job in jobs), n_stages):
+                self._finish([job.run for job in jobs])
             self.resources.device.synchronize()
         seconds = (perf_counter() - began) / max(len(jobs), 1)
         for split, run, sizes in jobs:

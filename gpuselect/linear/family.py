@@ -25,6 +25,8 @@ _NEGLIGIBLE_VALUES = 2**18
 
 
 class LinearFamily(Family):
+    shares_splits = True
+
     def __init__(self, data: Dataset, resources: Resources, seed: int | None = None) -> None:
         super().__init__(data, resources, seed)
         self._designs: dict[bool, Design] = {}
@@ -48,6 +50,9 @@ class LinearFamily(Family):
     def _fit(self, splits: Iterator[Split], candidates: Sequence[Any]) -> Iterator[Batch | Failure]:
         """`fit`, for splits whose training rows have some weight."""
 
+    def groups(self, candidates: Sequence[Any]) -> list[list[int]]:
+        return [list(range(len(candidates)))]
+
     def design(self, has_intercept: bool) -> Design:
         if has_intercept not in self._designs:
             self._designs[has_intercept] = Design(self.resources, self.data.X, has_intercept)
@@ -61,7 +66,7 @@ class LinearFamily(Family):
     def windows(self, splits: Iterable[Split], split_bytes: int) -> Iterator[list[Split]]:
         """As many splits at a time as fit in memory."""
         size, splits = count_splits_that_fit(self.resources, split_bytes), iter(splits)
-        return iter(lambda: list(islice(splits, size)), [])
+        return iter(lambda: list(islice(splits, self.resources.next_window(size))), [])
 
     def seconds_since(self, start: float) -> float:
         self.resources.device.synchronize()

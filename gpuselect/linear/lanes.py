@@ -5,10 +5,13 @@ from the solution of the last, as soon as that has converged, without waiting fo
 """
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from gpuselect.backend import progress
 from gpuselect.backend.device import Device
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.linear.batch import PROGRESS
@@ -30,6 +33,15 @@ class Paths(NamedTuple):
     members: list[list[int]]
     starts: list[int]
     """Where each run begins."""
+
+    def candidates_by_run(self) -> list[list[int]]:
+        runs = pairwise([*self.starts, len(self.members)])
+        return [list(chain(*self.members[start:stop])) for start, stop in runs]
+
+    def advancing(self, n_splits: int, n_targets: int = 1) -> AbstractContextManager[None]:
+        """Around following them. `Lanes` counts each model that it finishes as a step."""
+        n_scores = n_splits * sum(map(len, self.members))
+        return progress.part(n_scores, n_splits * n_targets * len(self.members))
 
     def cut(self, footprint: "Footprint", room: int, longest: int) -> Iterator["Paths"]:
         """Parts that each fit in `room` bytes, with runs of at most `longest` penalties."""
@@ -115,6 +127,7 @@ class Lanes:
         self.active &= ~(done & (self._model == self._last))
         self._model += done & self.active
         self.n_iter[done] = 0
+        progress.step(int(done.sum()))
 
     def drop_finished(self) -> HostArray:
         """Returns the places that the remaining lanes had."""

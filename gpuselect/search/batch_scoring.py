@@ -6,6 +6,7 @@ from time import perf_counter
 
 import numpy as np
 
+from gpuselect.backend.halting import check_halt
 from gpuselect.backend.inputs import read_weights
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.metrics import Metric, Outcome, Truth, find_metric
@@ -28,14 +29,10 @@ class BatchScoring:
             evaluation.ledger,
         )
         self._y, self._classes = y, classes
-        self._scored_one_by_one: dict[str, None] = {}
         self.weights = {
             scorer.name: read_weights(scorer.params.get("sample_weight"), self._task.n_rows)
             for scorer in self._task.scorers
         }
-
-    def looped(self) -> tuple[str, ...]:
-        return tuple(f"the scorer {name}, over the shared fits" for name in self._scored_one_by_one)
 
     def record(self, fits: Fits) -> None:
         ledger, number, members = self._ledger, fits.split.number, fits.batch.members
@@ -54,6 +51,7 @@ class BatchScoring:
         for model, of_model in enumerate(members if self._options.return_estimator else []):
             for member in of_model:
                 ledger.estimators[number, fits.candidates[member]] = fits.estimator(model, member)
+        ledger.finish(number, candidates)
 
     def _score_together(self, fits: Fits, part: str, rows: HostArray) -> list[Scorer]:
         """Record the scores that have a batched metric. Returns the other scorers."""
@@ -111,10 +109,11 @@ class BatchScoring:
         if not scorers:
             return
         task, ledger, error_score = self._task, self._ledger, self._options.error_score
-        self._scored_one_by_one |= {s.standard_name or s.name: None for s in scorers}
+        ledger.note("scorers", [scorer.standard_name or scorer.name for scorer in scorers])
         rows = task.rows(task.estimator, index, fits.split.train)
         for model, members in enumerate(fits.batch.members):
             for member in members:
+                check_halt()
                 estimator, candidate = (
                     fits.scored(part, rows.X, model, member),
                     fits.candidates[member],

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -86,8 +85,7 @@ def learning_curve(
             train = generator.permutation(train) if shuffle else train
             yield from ((train[:size], test) for size in sizes)
 
-    longer = replace(task, cv=shortened())
-    longer.expected_splits = task.expected_splits * len(sizes)
+    longer = task.with_splits(shortened(), task.expected_splits * len(sizes))
     ledger = _run(longer, [{}], Options(n_jobs, pre_dispatch, error_score, True), verbose)
     columns = (*_SCORES, "fit_time", "score_time") if return_times else _SCORES
     return sizes, *(ledger.column(name).reshape(-1, len(sizes)).T for name in columns)

@@ -1,7 +1,7 @@
 """Choose between batches, a prepared pipeline and the loop."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 from sklearn import get_config
@@ -56,9 +56,9 @@ def _reason_to_loop(task: Task, anatomies: Sequence[Anatomy]) -> str | None:
 
 @contextmanager
 def open_evaluation(
-    task: Task, settings: Sequence[Mapping[str, Any]], options: Options
+    task: Task, settings: Sequence[Mapping[str, Any]], options: Options, data: Dataset | None = None
 ) -> Iterator[Evaluation]:
-    """Check all that can be checked without fitting."""
+    """Check all that can be checked without fitting. `data` is as for `open_batches`."""
     check_names(task.estimator, settings)
     anatomies = [dissect(task.estimator, params) for params in settings]
     reason = _reason_to_loop(task, anatomies)
@@ -67,13 +67,16 @@ def open_evaluation(
         raise ValueError(
             f'cv="oob" needs a forest or a bagged model of gpuselect\'s, and {reason}.'
         )
+    opened: AbstractContextManager[Evaluation]
     if reason:
-        yield LoopedEvaluation(task, settings, options, reason)
+        opened = nullcontext(LoopedEvaluation(task, settings, options, reason))
     elif anatomies[0].path:
-        yield PipelineEvaluation(task, settings, options, anatomies)
+        opened = nullcontext(PipelineEvaluation(task, settings, options, anatomies))
     else:
-        with open_batches(task, settings, options) as evaluation:
-            yield evaluation
+        opened = open_batches(task, settings, options, data)
+    with opened as evaluation:
+        evaluation.reopen = open_evaluation
+        yield evaluation
 
 
 @contextmanager
@@ -87,6 +90,6 @@ def open_batches(
     candidates = list(learners.values())
     data = data or read_dataset(candidates[0], task.X, task.y, weights)
     n_jobs = options.n_jobs or getattr(candidates[0], "n_jobs", None)
-    with open_family(candidates, data, task.expected_splits, n_jobs) as family:
+    with open_family(candidates, data, task.expected_splits, n_jobs, options.seed) as family:
         kind = OutOfBagEvaluation if task.cv == OUT_OF_BAG else BatchedEvaluation
         yield kind(task, settings, options, family, learners, rejected)

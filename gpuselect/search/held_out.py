@@ -57,7 +57,8 @@ def _left_out(evaluation: BatchedEvaluation) -> Array:
 def _gathered(evaluation: BatchedEvaluation, method: str) -> Array:
     data, device = evaluation.family.data, evaluation.family.resources.device
     parts, rows = [], []
-    for fits in evaluation.fits():
+
+    def keep(fits: Fits) -> None:
         if fits.batch.unconverged():
             evaluation.ledger.unconverged.add(0)
         if data.classes is None:
@@ -65,6 +66,10 @@ def _gathered(evaluation: BatchedEvaluation, method: str) -> Array:
         else:
             parts.append(_class_outputs(fits, len(data.classes), method))
         rows.append(fits.split.test)
+        evaluation.ledger.finish(fits.split.number, fits.candidates)
+
+    evaluation.use = keep
+    evaluation.run()
     return device.take_rows(device.xp.concat(parts), np.argsort(np.concatenate(rows)))
 
 

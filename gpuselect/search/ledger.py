@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -22,12 +23,16 @@ class Ledger:
         self.unconverged: set[int] = set()
         self.fit_errors: Counter[str] = Counter()
         self.score_errors: Counter[str] = Counter()
-        self._columns: dict[str, dict[int, HostArray]] = {"fit_time": {}, "score_time": {}}
+        self.columns: dict[str, dict[int, HostArray]] = {"fit_time": {}, "score_time": {}}
+        self.done: dict[int, HostArray] = {}
+        """For each split, whether each candidate has been scored or has failed."""
+        self.n_done = 0
+        self.notes: dict[str, dict[str, int]] = {}
+        """What the plan is told, such as the "devices", each with a count."""
         self._tables: dict[str, HostArray] = {}
 
     def record(self, column: str, split: int, candidates: int | HostArray, values: Any) -> None:
-        self.n_splits = max(self.n_splits, split + 1)
-        by_split = self._columns.setdefault(column, {})
+        by_split = self.columns.setdefault(column, {})
         if split not in by_split:
             by_split[split] = self._blank(column)
         by_split[split][candidates] = values
@@ -36,19 +41,53 @@ class Ledger:
         """A whole column at once: (candidates, splits)."""
         self.n_splits, self._tables[column] = table.shape[1], table
 
-    def record_fit_error(self, split: int, n_candidates: int, error: str) -> None:
-        self.n_splits = max(self.n_splits, split + 1)
-        self.fit_errors[error] += n_candidates
+    def record_fit_error(self, split: int, candidates: HostArray, error: str) -> None:
+        self.fit_errors[error] += len(candidates)
+        self.finish(split, candidates)
+
+    def finish(self, split: int, candidates: HostArray) -> None:
+        """All that these candidates have to say of this split is recorded."""
+        if split not in self.done:
+            self.done[split] = np.zeros(self.n_candidates, bool)
+        self.done[split][candidates] = True
+        self.n_splits, self.n_done = max(self.n_splits, split + 1), self.n_done + len(candidates)
+
+    def count_done(self, split: int) -> int:
+        return int(np.count_nonzero(self.done[split])) if split in self.done else 0
+
+    def note(self, kind: str, texts: Iterable[str], count: int = 1) -> None:
+        counts = self.notes.setdefault(kind, {})
+        for text in texts:
+            counts[text] = counts.get(text, 0) + count
+
+    def noted(self, kind: str) -> dict[str, int]:
+        return self.notes.get(kind, {})
+
+    def merge(self, other: "Ledger", candidates: HostArray) -> None:
+        """Take in what is done in `other`. `candidates` has the index here of each of its own."""
+        for split, done in other.done.items():
+            for column, by_split in other.columns.items():
+                if split in by_split:
+                    self.record(column, split, candidates[done], by_split[split][done])
+            self.finish(split, candidates[done])
+        for (split, index), estimator in other.estimators.items():
+            self.estimators[split, candidates[index]] = estimator
+        self.unconverged.update(candidates[list(other.unconverged)].tolist())
+        self.fit_errors += other.fit_errors
+        self.score_errors += other.score_errors
+        for kind, counts in other.notes.items():
+            for text, count in counts.items():
+                self.note(kind, [text], count)
 
     def column(self, name: str) -> HostArray:
         """(candidates, splits). What was never recorded failed, and has the `error_score`."""
         if name in self._tables:
             return self._tables[name]
-        by_split, blank = self._columns.get(name, {}), self._blank(name)
+        by_split, blank = self.columns.get(name, {}), self._blank(name)
         return np.stack([by_split.get(split, blank) for split in range(self.n_splits)], axis=1)
 
     def scored_names(self) -> list[str]:
-        return [name.removeprefix("test_") for name in self._columns if name.startswith("test_")]
+        return [name.removeprefix("test_") for name in self.columns if name.startswith("test_")]
 
     def _blank(self, column: str) -> HostArray:
         is_score = column.startswith(("test_", "train_")) and self.error_score != "raise"

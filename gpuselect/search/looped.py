@@ -1,20 +1,24 @@
 """Any estimator: a fit for each candidate and split, through joblib."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, field
 from itertools import chain
 from time import perf_counter, process_time
 from typing import Any
 
 import joblib
+import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 
+from gpuselect.backend import progress
 from gpuselect.backend.placement import device_of, requested_device
 from gpuselect.backend.threads import count_threads
+from gpuselect.backend.types import HostArray
 from gpuselect.resampling.splits import Split
 from gpuselect.search.candidates import is_search, learners_in, make_candidate
-from gpuselect.search.evaluation import Evaluation, Options, fit_quietly, score_model
+from gpuselect.search.evaluation import Evaluation, Options, Sharing, fit_quietly, score_model
 from gpuselect.search.ledger import Ledger, tolerate
 from gpuselect.search.nesting import copies_together
 from gpuselect.search.plan import Plan
@@ -40,54 +44,69 @@ class Fit:
         for column, value in self.columns.items():
             ledger.record(column, self.split_number, self.candidate, value)
         if self.fit_error:
-            ledger.record_fit_error(self.split_number, 1, self.fit_error)
+            ledger.fit_errors[self.fit_error] += 1
         ledger.score_errors += self.score_errors
         if self.estimator is not None:
             ledger.estimators[self.split_number, self.candidate] = self.estimator
         if not self.converged:
             ledger.unconverged.add(self.candidate)
+        ledger.note("devices", self.devices)
+        ledger.finish(self.split_number, np.array([self.candidate]))
 
 
 class LoopedEvaluation(Evaluation):
     def __init__(
         self, task: Task, settings: Sequence[Mapping[str, Any]], options: Options, reason: str
     ) -> None:
-        super().__init__(replace(task.on_host(), device=_inner_device(task)), settings, options)
-        self._splits, self._n_fits = task.splits(), task.expected_splits * len(settings)
-        self._reason = reason
+        super().__init__(copy(task), settings, options)
+        self.task.device, self._reason = _inner_device(task), reason
 
-    def run(self) -> Plan:
-        ledger, devices = self.ledger, set()
-        for fit in self._fits():
-            fit.record_in(ledger)
-            devices |= fit.devices
-        sizes = len(self.settings), ledger.n_splits, len(self.settings) * ledger.n_splits
-        looped = (f"every fit, because {self._reason}",)
-        return Plan(", ".join(sorted(devices)) or "cpu", False, *sizes, (), looped)
+    def shares(self) -> Sharing:
+        return "nothing"
 
-    def _fits(self) -> Iterator[Fit]:
+    def groups(self) -> list[HostArray]:
+        return list(self.candidates[:, None])
+
+    def evaluate(self, splits: Iterator[Split], candidates: HostArray) -> Generator[int]:
+        task = self.task.on_host()
         jobs = (
-            (self.task, params, index, split, self.options)
-            for split in self._splits
-            for index, params in enumerate(self.settings)
+            (task, self.settings[index], index, split, self.options)
+            for split in splits
+            for index in candidates.tolist()
         )
-        n_jobs = self.options.n_jobs or joblib.parallel.get_active_backend()[1]
+        for fit in self._fits(jobs):
+            fit.record_in(self.ledger)
+            yield fit.split_number
+
+    def plan(self) -> Plan:
+        n_fits = len(self.settings) * self.ledger.n_splits
+        return self._plan(False, n_fits, (), [f"every fit, because {self._reason}"])
+
+    def _fits(self, jobs: Iterator[Any]) -> Iterator[Fit]:
+        backend, configured = joblib.parallel.get_active_backend()
+        n_jobs = self.options.n_jobs or configured
         if n_jobs is None:
             n_jobs = count_threads(None)
             yield from self._fits_until_workers_pay(jobs, n_jobs)
-        parallel = Parallel(n_jobs=n_jobs, pre_dispatch=self.options.pre_dispatch or "all")
-        first = next(jobs, None)
-        if first is not None:
+        if n_jobs == 1:
+            yield from (fit_and_score(*job) for job in jobs)
+        elif (first := next(jobs, None)) is not None:
+            parallel = Parallel(
+                n_jobs=n_jobs,
+                pre_dispatch=self.options.pre_dispatch or "all",
+                return_as="generator" if backend.supports_return_generator else "list",
+            )
             yield from parallel(delayed(fit_and_score)(*job) for job in chain([first], jobs))
 
     def _fits_until_workers_pay(self, jobs: Iterator[Any], n_cores: int) -> Iterator[Fit]:
         """Fit here while what is left is short, or the estimator uses the cores or a GPU itself."""
+        n_fits = self.n_splits * len(self.settings) - self.ledger.n_done
         start, cpu_start = perf_counter(), process_time()
         for n_done, job in enumerate(jobs, start=1):
             fit = fit_and_score(*job)
             yield fit
             elapsed = perf_counter() - start
-            is_long = elapsed / n_done * (self._n_fits - n_done) > _SECONDS_WORTH_WORKERS
+            is_long = elapsed / n_done * (n_fits - n_done) > _SECONDS_WORTH_WORKERS
             has_idle_cores = process_time() - cpu_start < 0.6 * n_cores * elapsed
             if (
                 elapsed > _SECONDS_TO_JUDGE
@@ -120,7 +139,7 @@ def fit_and_score(
     train = task.rows(estimator, split.train, split.train)
     try:
         fit_params = task.params_for(task.fit_params, split.train)
-        with copies_together(estimator, task.origins_of(split.train)):
+        with progress.part(1), copies_together(estimator, task.origins_of(split.train)):
             fit.converged = fit_quietly(estimator, train.X, train.y, fit_params)
     except Exception as error:
         fit.fit_error = tolerate(error, options.error_score)

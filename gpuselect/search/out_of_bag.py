@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array, HostArray
-from gpuselect.batches import Batch, Failure
+from gpuselect.batches import Batch
 from gpuselect.echo import echo
-from gpuselect.resampling.splits import all_rows
+from gpuselect.resampling.splits import Split, all_rows
 from gpuselect.search.batched import BatchedEvaluation
 from gpuselect.search.fits import Fits
-from gpuselect.search.ledger import tolerate
 from gpuselect.search.plan import Plan
 
 _CPU_BYTES = 2**27
@@ -37,54 +37,46 @@ class _OutOfBagFits(Fits):
 
 
 class OutOfBagEvaluation(BatchedEvaluation):
-    def run(self) -> Plan:
+    def splits(self, resources: Resources | None) -> Iterator[Split]:
         for learner in self.learners:
             if not learner._has_out_of_bag():
                 raise ValueError(
                     f'cv="oob" needs a forest or a bagged model with bootstrap=True, and '
                     f"{learner!r} leaves no rows out."
                 )
-        self._fewest_scored = self.task.n_rows
-        plan = super().run()
-        if n_missed := self.task.n_rows - self._fewest_scored:
+        return iter([all_rows(self.task.n_rows)])
+
+    def plan(self) -> Plan:
+        if n_missed := max(map(int, self.ledger.noted("rows missed")), default=0):
             warnings.warn(
                 f"For some candidates, up to {n_missed} of {self.task.n_rows} rows are in every "
                 "member's sample. Their scores leave those rows out. Use more members.",
-                stacklevel=3,
+                stacklevel=5,
             )
+        plan = super().plan()
         return replace(
             plan, shared=("out-of-bag rows: one fit stands for all the folds", *plan.shared)
         )
 
-    def fits(self) -> Iterator[Fits]:
-        for batch in self.family.fit([all_rows(self.task.n_rows)], self.learners):
-            if isinstance(batch, Failure):
-                self._fail(batch.candidates, batch.error)
-                continue
-            data, resources = self.family.data, self.family.resources
-            model_bytes = 8 * data.y.size * (1 if data.classes is None else len(data.classes))
-            size = max(
-                resources.batch_bytes(_CPU_BYTES) // (model_bytes + batch.response_bytes()), 1
-            )
-            for first in range(0, len(batch.members), size):
-                responses = batch.respond_out_of_bag(slice(first, first + size))
-                for i in range(responses.shape[0]):
-                    yield from self._one_model(_OneModel.of(batch, first + i), responses[i, ...])
+    def record(self, fits: Fits) -> None:
+        batch, data, resources = fits.batch, self.family.data, self.family.resources
+        model_bytes = 8 * data.y.size * (1 if data.classes is None else len(data.classes))
+        size = max(resources.batch_bytes(_CPU_BYTES) // (model_bytes + batch.response_bytes()), 1)
+        for first in range(0, len(batch.members), size):
+            responses = batch.respond_out_of_bag(slice(first, first + size))
+            for i in range(responses.shape[0]):
+                self._record_one(fits, _OneModel.of(batch, first + i), responses[i, ...])
 
-    def _one_model(self, batch: Batch, response: Array) -> Iterator[Fits]:
+    def _record_one(self, fits: Fits, batch: Batch, response: Array) -> None:
         device = self.family.resources.device
         rows = np.flatnonzero(~device.to_host(device.xp.isnan(response[:, 0])))
         if not len(rows):
-            self._fail(batch.members[0], ValueError("No row is out of bag."))
+            self._fail(0, fits.candidates[batch.members[0]], ValueError("No row is out of bag."))
             return
-        self._fewest_scored = min(self._fewest_scored, len(rows))
-        common = batch, self.family, self.learners, self._indices, batch.classes
-        yield _OutOfBagFits(
-            batch.split._replace(test=rows), *common, device.take_rows(response, rows)
-        )
-
-    def _fail(self, candidates: list[int], error: Exception) -> None:
-        self.ledger.record_fit_error(0, len(candidates), tolerate(error, self.options.error_score))
+        self.ledger.note("rows missed", [str(self.task.n_rows - len(rows))])
+        common = batch, self.family, fits.learners, fits.candidates, batch.classes
+        split = batch.split._replace(test=rows)
+        super().record(_OutOfBagFits(split, *common, device.take_rows(response, rows)))
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """Pipelines: each split is prepared once for each setting of the earlier steps, then batched."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -10,14 +10,16 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from gpuselect.backend import inputs
+from gpuselect.backend import inputs, progress
 from gpuselect.backend.placement import device_of, requested_device
 from gpuselect.backend.random import seed_of
+from gpuselect.backend.resources import count_halving
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.batches import Failure, Family
 from gpuselect.learner import (
     Learner,
     adopt_columns,
+    halved,
     is_batched,
     open_family,
     place_features,
@@ -33,7 +35,6 @@ from gpuselect.search.candidates import (
 )
 from gpuselect.search.evaluation import Evaluation, Options, fit_quietly
 from gpuselect.search.fits import CannotBatch, Fits
-from gpuselect.search.ledger import tolerate
 from gpuselect.search.looped import fit_and_score
 from gpuselect.search.nesting import copies_together
 from gpuselect.search.plan import Plan
@@ -78,8 +79,15 @@ class _Preparation:
     """For each kind of last step and device, by candidate."""
 
     @property
-    def candidates(self) -> list[int]:
-        return [index for learners in self.learners.values() for index in learners]
+    def candidates(self) -> HostArray:
+        return np.array([index for learners in self.learners.values() for index in learners])
+
+    def of(self, wanted: set[int]) -> "_Preparation":
+        kept = {
+            kind: {index: learner for index, learner in learners.items() if index in wanted}
+            for kind, learners in self.learners.items()
+        }
+        return _Preparation(self.params, {kind: some for kind, some in kept.items() if some})
 
 
 class PipelineEvaluation(Evaluation):
@@ -97,7 +105,8 @@ class PipelineEvaluation(Evaluation):
             for index, one in enumerate(anatomies)
             if is_batched(one.last)
         }
-        learners, self._rejected = sort_out(made, options.error_score, not self._foreign)
+        learners, self.rejected = sort_out(made, options.error_score, not self._foreign)
+        self.candidates = np.array(sorted([*learners, *self._foreign]))
         self._preparations: dict[Hashable, _Preparation] = {}
         for index, learner in learners.items():
             one, holder = anatomies[index], device_of(task.X)
@@ -108,30 +117,36 @@ class PipelineEvaluation(Evaluation):
             groups.setdefault((learner._reading(), learner.device), {})[index] = learner
         self._classes, y = _read_targets(task, next(iter(made.values())))
         self._scoring = BatchScoring(self, y, self._classes)
-        self._seed, self._n_fits = seed_of(None), 0
-        self._devices: set[str] = set()
-        self._shared: dict[str, None] = {}
+        self.seed, self._n_halvings = seed_of(options.seed), 0
 
-    def run(self) -> Plan:
-        ledger = self.ledger
-        for split in self.task.splits():
-            for preparation in self._preparations.values():
-                self._evaluate(split, preparation)
-            for index in self._foreign:
+    def groups(self) -> list[HostArray]:
+        foreign = [np.array([index]) for index in self._foreign]
+        return [preparation.candidates for preparation in self._preparations.values()] + foreign
+
+    def evaluate(self, splits: Iterator[Split], candidates: HostArray) -> Generator[int]:
+        wanted = set(candidates.tolist())
+        preparations = [preparation.of(wanted) for preparation in self._preparations.values()]
+        for split in splits:
+            for preparation in preparations:
+                yield from self._evaluate(split, preparation) if preparation.learners else ()
+            for index in filter(wanted.__contains__, self._foreign):
                 fit = fit_and_score(self.task, self.settings[index], index, split, self.options)
-                fit.record_in(ledger)
-                self._devices |= fit.devices or {"cpu"}
-        for error in self._rejected:
-            ledger.fit_errors[error] += ledger.n_splits
-        n_fits, looped = self._n_fits + len(self._foreign) * ledger.n_splits, self._scoring.looped()
-        if self._foreign:
-            looped += (f"{len(self._foreign)} candidates whose last step is not gpuselect's",)
-        times = f"{len(self._preparations)} settings" if len(self._preparations) > 1 else "one fit"
-        shared = f"the earlier steps: {times} for each split", *self._shared
-        devices = ", ".join(sorted(self._devices)) or "cpu"
-        return Plan(devices, True, len(self.settings), ledger.n_splits, n_fits, shared, looped)
+                fit.devices = fit.devices or {"cpu"}
+                fit.record_in(self.ledger)
+                yield split.number
 
-    def _evaluate(self, split: Split, preparation: _Preparation) -> None:
+    def halve_batches(self, error: MemoryError) -> None:
+        self._n_halvings = count_halving(self._n_halvings, error)
+
+    def plan(self) -> Plan:
+        ledger, n_foreign = self.ledger, len(self._foreign)
+        n_fits = sum(ledger.noted("last steps").values()) + n_foreign * ledger.n_splits
+        looped = [f"{n_foreign} candidates whose last step is not gpuselect's"] * (n_foreign > 0)
+        times = f"{len(self._preparations)} settings" if len(self._preparations) > 1 else "one fit"
+        shared = f"the earlier steps: {times} for each split", *ledger.noted("shared")
+        return self._plan(True, n_fits, shared, looped)
+
+    def _evaluate(self, split: Split, preparation: _Preparation) -> Iterator[int]:
         task, start = self.task, perf_counter()
         estimator = make_candidate(task.estimator, preparation.params, task.device)
 
@@ -141,11 +156,11 @@ class PipelineEvaluation(Evaluation):
 
         X, y, _ = rows_of("train")
         try:
-            with copies_together(estimator, task.origins_of(split.train)):
+            with progress.part(0), copies_together(estimator, task.origins_of(split.train)):
                 if not fit_quietly(estimator, X, y, task.params_for(task.fit_params, split.train)):
-                    self.ledger.unconverged.update(preparation.candidates)
+                    self.ledger.unconverged.update(preparation.candidates.tolist())
         except Exception as error:
-            self._fail(split, len(preparation.candidates), error)
+            yield self._fail(split.number, preparation.candidates, error)
             return
         prepared, seconds = (
             Prepared(estimator),
@@ -153,7 +168,7 @@ class PipelineEvaluation(Evaluation):
         )
         transformed = cache(lambda part: prepared.transform(rows_of(part).X))
         for learners in preparation.learners.values():
-            self._fit_last_steps(split, prepared, transformed, learners, seconds)
+            yield from self._fit_last_steps(split, prepared, transformed, learners, seconds)
 
     def _fit_last_steps(
         self,
@@ -162,20 +177,22 @@ class PipelineEvaluation(Evaluation):
         transformed: Callable[[str], Any],
         by_candidate: dict[int, Learner],
         seconds_each: float,
-    ) -> None:
+    ) -> Iterator[int]:
         learners, candidates = list(by_candidate.values()), np.array(list(by_candidate))
         try:
             weights = sample_weight_of(learners[0], prepared.fit_params)
             data = read_dataset(learners[0], prepared.X, prepared.y, weights)
         except (ValueError, TypeError) as error:
-            self._fail(split, len(learners), error)
+            yield self._fail(split.number, candidates, error)
             return
         n_jobs = self.options.n_jobs or getattr(learners[0], "n_jobs", None)
-        with open_family(learners, data, 1, n_jobs, self._seed) as family:
+        with open_family(learners, data, 1, n_jobs, self.seed) as family:
+            family = halved(family, self._n_halvings) if self._n_halvings else family
+            self._note_sharing(family, learners)
             read_part = cache(partial(_read_part, learners[0], family, transformed))
             for batch in family.fit([all_rows(len(data.y))], learners):
                 if isinstance(batch, Failure):
-                    self._fail(split, len(batch.candidates), batch.error)
+                    yield self._fail(split.number, candidates[batch.candidates], batch.error)
                     continue
                 batch.seconds += seconds_each * sum(map(len, batch.members))
                 classes = None
@@ -187,14 +204,13 @@ class PipelineEvaluation(Evaluation):
                     )
                 )
                 del batch
-            n_groups, shared = family.sharing(learners)
-        self._n_fits += n_groups
-        self._shared |= {line: None for line in shared if "the splits" not in line}
-        self._devices.add(family.resources.device.name)
+                yield split.number
 
-    def _fail(self, split: Split, n_candidates: int, error: Exception) -> None:
-        text = tolerate(error, self.options.error_score)
-        self.ledger.record_fit_error(split.number, n_candidates, text)
+    def _note_sharing(self, family: Family, learners: list[Learner]) -> None:
+        n_groups, shared = family.sharing(learners)
+        self.ledger.note("last steps", [type(learners[0]).__name__], n_groups)
+        self.ledger.note("shared", [line for line in shared if "the splits" not in line])
+        self.ledger.note("devices", [family.resources.device.name])
 
 
 def _read_targets(task: Task, learner: Learner) -> tuple[HostArray | None, HostArray]:

@@ -4,7 +4,9 @@ They inherit prediction, tags and display from scikit-learn's classes, and repla
 """
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
 from time import perf_counter
 from typing import Any, Self
 
@@ -12,19 +14,23 @@ import numpy as np
 from sklearn import get_config, model_selection
 
 from gpuselect.backend.errors import NotSupportedError
+from gpuselect.backend.files import FilePath
 from gpuselect.backend.inputs import on_host
-from gpuselect.backend.parameters import BOOLEAN, CALLABLE, check_domains, instances, integers
+from gpuselect.backend.parameters import BOOLEAN, CALLABLE, NONE, check_domains, instances, integers
 from gpuselect.learner import replace_fitted
+from gpuselect.search.checkpoint import FINGERPRINT_SEED, Checkpoint, seeded
 from gpuselect.search.dispatch import open_evaluation
 from gpuselect.search.evaluation import OPTION_DOMAINS, Evaluation, Options
+from gpuselect.search.fingerprint import fingerprint
 from gpuselect.search.one_se import ONE_SE, check_comparable, simplest_within_one_se
 from gpuselect.search.results import best_index, tabulate
 from gpuselect.search.scorers import SINGLE, is_multimetric, make_scorers
-from gpuselect.search.task import make_task
+from gpuselect.search.task import Task, make_task
 
 _DOMAINS = OPTION_DOMAINS | {
     "refit": BOOLEAN | instances(str, "a scorer's name or 'one_se'") | CALLABLE,
     "return_train_score": BOOLEAN,
+    "checkpoint": NONE | instances(str | PathLike, "a path"),
 }
 
 
@@ -38,10 +44,13 @@ class _Search:
     pre_dispatch: int | str
     error_score: Any
     return_train_score: bool
-    device: str
+    device: str | Sequence[str]
+    checkpoint: FilePath | None
+    _is_clone = False
 
     @abstractmethod
-    def _settings(self) -> list[Mapping[str, Any]]: ...
+    def _settings(self, seed: int | None = None) -> list[Mapping[str, Any]]:
+        """`seed` is a checkpoint's, and stands in for `random_state=None`."""
 
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Evaluate every candidate on every split, and refit the best on all the data.
@@ -65,19 +74,33 @@ class _Search:
             device=self.device,
             weigh_scores=True,
         )
-        task.log_splits()
         options = Options(self.n_jobs, self.pre_dispatch, self.error_score, self.return_train_score)
-        with open_evaluation(task, self._settings(), options) as evaluation:
+        checkpoint = None
+        if self.checkpoint is None:
+            settings = fitted_settings = self._settings()
+        else:
+            task, checkpoint = self._open_checkpoint(self.checkpoint, task, options)
+            settings = self._settings(checkpoint.seed)
+            fitted_settings = seeded(settings, checkpoint.seed)
+        task.log_splits()
+        with open_evaluation(task, fitted_settings, options) as evaluation:
             if self.refit == ONE_SE:
                 check_comparable(self.estimator, evaluation.settings)
-            plan = evaluation.run()
+            plan = evaluation.run(checkpoint)
             if self.verbose:
                 print(plan)
             evaluation.ledger.report_errors()
-            fitted = self._conclude(evaluation) | {"plan_": plan, "n_splits_": plan.n_splits}
+            fitted = self._conclude(evaluation, settings)
         evaluation.report_convergence()
-        replace_fitted(self, fitted | {"split_record_": task.split_record()})
+        fitted |= {"plan_": plan, "n_splits_": plan.n_splits, "split_record_": task.split_record()}
+        replace_fitted(self, fitted)
         return self
+
+    def __sklearn_clone__(self) -> Self:
+        twin: Self = super().__sklearn_clone__()  # type: ignore[misc]
+        if self.checkpoint is not None:
+            twin._is_clone = True
+        return twin
 
     def score(self, X: Any, y: Any = None, **params: Any) -> Any:
         """The refitted estimator's score, by the scorer that chose it."""
@@ -88,12 +111,26 @@ class _Search:
             "Callbacks are not supported: a batch has no separate fits to report."
         )
 
-    def _conclude(self, evaluation: Evaluation) -> dict[str, Any]:
+    def _open_checkpoint(
+        self, path: FilePath, task: Task, options: Options
+    ) -> tuple[Task, Checkpoint]:
+        """Returns the task with the checkpoint's seed wherever it had none."""
+        if isinstance(task.cv, Iterator):
+            task = replace(task, cv=model_selection.check_cv(task.cv))
+        fixed = replace(task, cv=seeded(task.cv, FINGERPRINT_SEED))
+        given = fingerprint(fixed, self._settings(FINGERPRINT_SEED), options)
+        checkpoint = Checkpoint(path, given, self._is_clone)
+        estimator, cv = seeded((task.estimator, task.cv), checkpoint.seed)
+        return replace(task, estimator=estimator, cv=cv), checkpoint
+
+    def _conclude(
+        self, evaluation: Evaluation, settings: list[Mapping[str, Any]]
+    ) -> dict[str, Any]:
         ledger, names = evaluation.ledger, evaluation.score_names()
         multimetric = is_multimetric(self.scoring) or names != [SINGLE]
         if multimetric:
             self._check_refit(names)
-        results = tabulate(ledger, evaluation.settings, names, self.return_train_score)
+        results = tabulate(ledger, settings, names, self.return_train_score)
         calls = {scorer.name: scorer.call for scorer in evaluation.task.scorers}
         fitted: dict[str, Any] = {
             "cv_results_": results,
@@ -134,8 +171,10 @@ class GridSearchCV(_Search, model_selection.GridSearchCV):
     ----------
     refit : also "one_se"
         Choose the simplest candidate whose mean score is within one standard error of the best.
-    device : "auto", "cpu", "cuda" or "cuda:N", default="auto"
+    device : "auto", "cpu", "cuda", "cuda:N", "cuda:all" or a list of GPUs, default="auto"
         Where gpuselect's learners are fitted and scored.
+    checkpoint : path, default=None
+        A file that keeps the scores as they come, so that a search that was stopped resumes.
 
     Attributes
     ----------
@@ -156,7 +195,8 @@ class GridSearchCV(_Search, model_selection.GridSearchCV):
         pre_dispatch: int | str = "2*n_jobs",
         error_score: Any = np.nan,
         return_train_score: bool = False,
-        device: str = "auto",
+        device: str | Sequence[str] = "auto",
+        checkpoint: FilePath | None = None,
     ) -> None:
         super().__init__(
             estimator,
@@ -170,9 +210,9 @@ class GridSearchCV(_Search, model_selection.GridSearchCV):
             error_score=error_score,
             return_train_score=return_train_score,
         )
-        self.device = device
+        self.device, self.checkpoint = device, checkpoint
 
-    def _settings(self) -> list[Mapping[str, Any]]:
+    def _settings(self, seed: int | None = None) -> list[Mapping[str, Any]]:
         return list(model_selection.ParameterGrid(self.param_grid))
 
 
@@ -185,8 +225,10 @@ class RandomizedSearchCV(_Search, model_selection.RandomizedSearchCV):
     ----------
     refit : also "one_se"
         Choose the simplest candidate whose mean score is within one standard error of the best.
-    device : "auto", "cpu", "cuda" or "cuda:N", default="auto"
+    device : "auto", "cpu", "cuda", "cuda:N", "cuda:all" or a list of GPUs, default="auto"
         Where gpuselect's learners are fitted and scored.
+    checkpoint : path, default=None
+        A file that keeps the scores as they come, so that a search that was stopped resumes.
 
     Attributes
     ----------
@@ -209,7 +251,8 @@ class RandomizedSearchCV(_Search, model_selection.RandomizedSearchCV):
         random_state: Any = None,
         error_score: Any = np.nan,
         return_train_score: bool = False,
-        device: str = "auto",
+        device: str | Sequence[str] = "auto",
+        checkpoint: FilePath | None = None,
     ) -> None:
         super().__init__(
             estimator,
@@ -225,12 +268,12 @@ class RandomizedSearchCV(_Search, model_selection.RandomizedSearchCV):
             error_score=error_score,
             return_train_score=return_train_score,
         )
-        self.device = device
+        self.device, self.checkpoint = device, checkpoint
 
-    def _settings(self) -> list[Mapping[str, Any]]:
+    def _settings(self, seed: int | None = None) -> list[Mapping[str, Any]]:
         check_domains(type(self).__name__, vars(self), {"n_iter": integers(1)})
+        draws = {"random_state": self.random_state}
+        draws = draws if seed is None else seeded(draws, seed)
         return list(
-            model_selection.ParameterSampler(
-                self.param_distributions, self.n_iter, random_state=self.random_state
-            )
+            model_selection.ParameterSampler(self.param_distributions, self.n_iter, **draws)
         )

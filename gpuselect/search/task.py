@@ -1,6 +1,6 @@
 """What the user asked to evaluate: an estimator, data, a splitter, scorers and their metadata."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from gpuselect.backend.inputs import adopt, count_rows, on_host
-from gpuselect.backend.placement import choose_device, to_host
+from gpuselect.backend.placement import choose_device, list_devices, to_host
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import HostArray
 from gpuselect.resampling.bootstrap import Bootstrap
@@ -43,6 +43,8 @@ class Task:
     split_params: dict[str, Any]
     scorers: list[Scorer]
     device: str
+    devices: tuple[str, ...] = ()
+    """All that its batches are spread over. `device` is the first."""
     origins: HostArray | None = None
     """Equal for the rows that an outer splitter has made copies of one."""
     log: SplitLog | None = None
@@ -84,6 +86,11 @@ class Task:
         splits = self._splits(resources)
         return splits if self.log is None else self.log.watch(splits)
 
+    def with_splits(self, cv: Any, n_splits: int) -> "Task":
+        task = replace(self, cv=cv, log=None)
+        task.expected_splits = n_splits
+        return task
+
     def log_splits(self) -> None:
         self.log = SplitLog(self.n_rows)
 
@@ -102,7 +109,8 @@ class Task:
 
     def on_host(self) -> "Task":
         """Without the splitter, which a worker process does not need and may not be sent."""
-        return replace(self, X=self.host_X, cv=None, split_params={}, log=None)
+        cv = self.cv if isinstance(self.cv, str) else None
+        return replace(self, X=self.host_X, cv=cv, split_params={}, log=None)
 
     def rows(self, estimator: Any, index: HostArray, train: HostArray) -> Rows:
         X = _safe_indexing(self.host_X, index)
@@ -133,7 +141,7 @@ def make_task(
     params: Mapping[str, Any],
     *,
     groups: Any,
-    device: str,
+    device: str | Sequence[str],
     weigh_scores: bool,
 ) -> Task:
     """`weigh_scores` passes `sample_weight` to the scorers as well, when routing is off."""
@@ -142,15 +150,19 @@ def make_task(
     # check_cv would hold all of a generator's splits at once.
     if not isinstance(cv, Iterator) and not (isinstance(cv, str) and cv == OUT_OF_BAG):
         cv = check_cv(cv, y, classifier=is_classifier(estimator))
-    if device != "auto":
-        choose_device(device, X)  # a device that is missing is an error, whatever the estimator
+    devices = list_devices(device)
+    for name in devices if device != "auto" else ():
+        choose_device(name, X)  # a device that is missing is an error, whatever the estimator
     if get_config()["enable_metadata_routing"]:
         if groups is not None:
             raise ValueError("With metadata routing on, pass `groups` in `params`.")
-        return Task(estimator, X, y, cv, *_route(estimator, cv, scorers, params), device)
+        return Task(
+            estimator, X, y, cv, *_route(estimator, cv, scorers, params), devices[0], devices
+        )
     if weigh_scores and params.get("sample_weight") is not None:
         scorers = [weigh(scorer, estimator, params["sample_weight"]) for scorer in scorers]
-    return Task(estimator, X, y, cv, params, {"groups": on_host(groups)}, scorers, device)
+    split_params = {"groups": on_host(groups)}
+    return Task(estimator, X, y, cv, params, split_params, scorers, devices[0], devices)
 
 
 def _route(

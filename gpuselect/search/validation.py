@@ -1,7 +1,6 @@
 """Cross-validation of one estimator: a search with one candidate."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -50,7 +49,7 @@ def cross_validate(
     )
     if return_indices:
         splits = [(split.train, split.test) for split in task.splits()]
-        task = replace(task, cv=iter(splits))
+        task = task.with_splits(iter(splits), len(splits))
     wanted = Options(n_jobs, pre_dispatch, error_score, return_train_score, return_estimator)
     with open_evaluation(task, [{}], wanted) as evaluation:
         plan, ledger = evaluation.run(), evaluation.ledger
@@ -65,7 +64,7 @@ def cross_validate(
         results["estimator"] = [
             ledger.estimators[i, 0]
             if (i, 0) in ledger.estimators
-            else make_candidate(estimator, {}, device)
+            else make_candidate(estimator, {}, task.device)
             for i in range(ledger.n_splits)
         ]
     if return_indices:
@@ -132,7 +131,7 @@ def cross_val_predict(
         )
     if not is_batched(estimator) or task.has_several_labels:
         result = model_selection.cross_val_predict(
-            make_candidate(estimator, {}, device),
+            make_candidate(estimator, {}, task.device),
             task.host_X,
             task.y,
             groups=on_host(groups),
@@ -147,7 +146,7 @@ def cross_val_predict(
     if not hasattr(estimator, method):
         raise AttributeError(f"{type(estimator).__name__} has no method {method!r}.")
     if type(task.cv) is not model_selection.LeaveOneOut:
-        task = replace(task, cv=as_partition(task.splits(), task.n_rows))
+        task = task.with_splits(as_partition(task.splits(), task.n_rows), task.expected_splits)
     with open_batches(task, [{}], Options(n_jobs, pre_dispatch, "raise")) as evaluation:
         result = like_input(held_out_predictions(evaluation, method), X)
     evaluation.report_convergence()

@@ -6,6 +6,7 @@ from functools import cached_property
 from time import perf_counter
 from typing import Any, NamedTuple
 
+from gpuselect.backend import progress
 from gpuselect.backend.device import Device
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.batches import Batch, Dataset, Failure, Family, NothingToAdd
@@ -67,6 +68,8 @@ class ForestBatch(Batch):
 
 
 class ForestFamily(Family):
+    shares_splits = False
+
     def fit(self, splits: Iterable[Split], candidates: Sequence[Any]) -> Iterator[Batch | Failure]:
         resources, groups = self.resources, self._groups(candidates)
         n_trees = max(map(count_trees, candidates))
@@ -103,6 +106,9 @@ class ForestFamily(Family):
                 shared.append(f"{name}: {how}")
         return len(groups), shared
 
+    def groups(self, candidates: Sequence[Any]) -> list[list[int]]:
+        return list(self._groups(candidates).values())
+
     def _groups(self, candidates: Sequence[Any]) -> dict[Growth, list[int]]:
         groups: dict[Growth, list[int]] = {}
         for index, candidate in enumerate(candidates):
@@ -112,7 +118,10 @@ class ForestFamily(Family):
 
     def _grow(self, jobs: list[_Job]) -> Iterator[Batch]:
         start = perf_counter()
-        forests = grow_forests(self.resources, [job.stands for job in jobs])
+        n_scores = sum(len(members) for job in jobs for members in job.members.values())
+        n_trees = sum(len(stand.trees) for job in jobs for stand in job.stands)
+        with progress.part(n_scores, n_trees):
+            forests = grow_forests(self.resources, [job.stands for job in jobs])
         self.resources.device.synchronize()
         node_seconds = (perf_counter() - start) / max(sum(f.n_nodes for f in forests), 1)
         for job in jobs:

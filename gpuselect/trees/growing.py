@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from gpuselect.backend import progress
 from gpuselect.backend.resources import Resources
 from gpuselect.trees.binning import SORT_BYTES_PER_VALUE
 from gpuselect.trees.forest import MAX_NODES, NODE_BYTES, SHARE_BYTES, Forest, assemble, join
@@ -74,6 +75,7 @@ def grow_forests(resources: Resources, forests: Sequence[Sequence[Stand]]) -> li
             parts.append(stand.training.finished(grown.trees(first, first + len(trees)), trees))
             first += len(trees)
             _require_room_like(resources, parts[-1], len(stand.trees))
+        progress.step(first)
         return parts
 
     batches = list(_batches(resources, [stand for stands in forests for stand in stands]))

@@ -8,6 +8,8 @@ import numpy as np
 from scipy.special import logsumexp
 from sklearn.metrics import r2_score
 
+from gpuselect.backend import progress
+from gpuselect.backend.convergence import withheld_convergence
 from gpuselect.backend.device import CPU
 from gpuselect.backend.inputs import require_some_weight
 from gpuselect.backend.resources import Resources
@@ -24,7 +26,6 @@ from gpuselect.ensemble.adaboost.weak import (
 )
 from gpuselect.ensemble.family import ChainFamily, Run, share_threads
 from gpuselect.ensemble.stopping import Patience, draw_validation
-from gpuselect.learner import withheld_convergence
 from gpuselect.trees.fold import Fold
 from gpuselect.trees.growing import require_room
 from gpuselect.trees.settings import growth_of
@@ -83,6 +84,7 @@ class AdaBoostRun(Run):
             rounds = samme(weak, *start)
         weights, self._errors = [], []
         for weight, error in islice(rounds, estimator.n_estimators):
+            progress.step()
             weights.append(weight)
             self._errors.append(error)
             newest = slice(len(weights) - 1, len(weights))

@@ -8,6 +8,8 @@ import numpy as np
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import has_fit_parameter
 
+from gpuselect.backend import progress
+from gpuselect.backend.convergence import withheld_convergence
 from gpuselect.backend.device import CPU
 from gpuselect.backend.inputs import on_host, require_some_weight
 from gpuselect.backend.placement import device_of
@@ -18,7 +20,7 @@ from gpuselect.batches import Failure, NothingToAdd
 from gpuselect.ensemble.chains import Chain
 from gpuselect.ensemble.family import ChainBatch, ChainFamily, Run
 from gpuselect.ensemble.members import new_member, predictions_of, readable_by
-from gpuselect.learner import adopt_model, is_batched, withheld_convergence
+from gpuselect.learner import adopt_model, is_batched
 from gpuselect.linear.estimator import LinearModel
 from gpuselect.resampling.splits import Split
 from gpuselect.resampling.subsamples import draw_features
@@ -205,6 +207,7 @@ def _fit(member: Any, X: Array, y: HostArray, counts: HostArray | None) -> tuple
         else:
             copies = np.repeat(np.arange(len(y)), counts)
             member.fit(device_of(X).take_rows(X, copies), y[copies])
+    progress.step()
     return member, not withheld
 
 

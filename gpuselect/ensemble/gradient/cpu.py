@@ -3,9 +3,10 @@
 import numpy as np
 
 from gpuselect.backend.cpu_jit import cpu_kernel
-from gpuselect.backend.crew import Member, meet, run_crew
+from gpuselect.backend.crew import Member, is_dismissed, meet, run_crew
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.team import share_of
+from gpuselect.backend.threads import borrowed_threads
 from gpuselect.backend.types import Array, float64, int64, uint64
 from gpuselect.ensemble.gradient.rules import (
     BEND_SCALE,
@@ -35,8 +36,10 @@ def boost(resources: Resources, tables: Tables, progress: Progress, out: Records
     tables, progress = (type(lanes)._make(a[0] for a in lanes) for lanes in (tables, progress))  # type: ignore[assignment]
     out, n_values = Records._make(array[0] for array in out), len(progress.y) * len(tables.kinds)
     size = min(resources.n_threads, len(tables.tiles), max(n_values // _VALUES_WORTH_A_MEMBER, 1))
-    rows, extremes = make_rows(tables, size), np.empty((size, _FLOATS_IN_A_CACHE_LINE))
-    run_crew(lambda me: _boost(me, tables, rows, progress, out, extremes), size)
+    with borrowed_threads(size) as size:
+        rows, extremes = make_rows(tables, size), np.empty((size, _FLOATS_IN_A_CACHE_LINE))
+        n_updates = n_values * len(out.keys)
+        run_crew(lambda me: _boost(me, tables, rows, progress, out, extremes), size, n_updates)
 
 
 @cpu_kernel
@@ -59,6 +62,8 @@ def _boost(
         meet(me)
         _fix_slopes(tables, progress, start, stop)
         grow_tree(me, tables, rows, out.keys[tree])
+        if is_dismissed(me):
+            return
         if me.rank == 0:
             record_tree(
                 tree, tables.plan, tables.recipe, tables.kinds, tables.nodes, tables.marks,

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuselect.backend import progress
 from gpuselect.backend.inputs import require_some_weight
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array, HostArray
@@ -124,6 +125,7 @@ class GradientRun(Run):
     def add(self, resources: Resources, trees: Forest) -> None:
         self._parts.append(replace(trees, known=self.binned.known))
         self.n_rounds += trees.n_trees // len(self.baseline)
+        progress.step(trees.n_trees // len(self.baseline))
         if self._watch:
             self._watch.follow(resources, self._as_chain(self._parts[-1]))
 

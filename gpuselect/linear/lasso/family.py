@@ -43,6 +43,9 @@ class LassoFamily(LinearFamily):
             shared.append("alpha: one warm-started path")
         return n_paths, shared
 
+    def groups(self, candidates: Sequence[Any]) -> list[list[int]]:
+        return [run for paths in _groups(candidates).values() for run in paths.candidates_by_run()]
+
     def _fit(self, splits: Iterator[Split], candidates: Sequence[Any]) -> Iterator[Batch]:
         groups = _groups(candidates)
         self._most_models = max(self._most_models, len(candidates))
@@ -88,7 +91,7 @@ class LassoFamily(LinearFamily):
         resources, footprint = self.resources, self._footprint(0 if moments else len(self.data.y))
         longest = longest_run(resources, all_paths, len(splits) * self._table.n_targets)
         for paths in all_paths.cut(footprint, resources.budget // len(splits), longest):
-            with resources.own_threads():
+            with resources.own_threads(), paths.advancing(len(splits), self._table.n_targets):
                 solutions = follow_paths(resources, squares, paths, positive)
             seconds = self.seconds_since(start) / len(splits)
             for i, (split, solution) in enumerate(zip(splits, solutions, strict=True)):

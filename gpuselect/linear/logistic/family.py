@@ -61,6 +61,10 @@ class LogisticFamily(LinearFamily):
             shared.append("alpha or C: one warm-started path")
         return n_paths, shared
 
+    def groups(self, candidates: Sequence[Any]) -> list[list[int]]:
+        plans = plan_paths(candidates, _kind_of).values()
+        return [run for paths in plans for run in paths.candidates_by_run()]
+
     def _fit(self, splits: Iterator[Split], candidates: Sequence[Any]) -> Iterator[Batch | Failure]:
         groups = plan_paths(candidates, _kind_of)
         most = max(self._footprint(kind).of(paths) for kind, paths in groups.items())
@@ -130,7 +134,7 @@ class LogisticFamily(LinearFamily):
             start[:, :, -1] = [_prior(labels, one, len(classes)) for one in weights]
         loss = LogLoss(design, device.put(labels), shape[0], device.put(weights))
         stepper, first = _stepper(design, kind, len(lanes), shape), device.put(start[lanes.source])
-        with self.resources.own_threads():
+        with self.resources.own_threads(), paths.advancing(len(trainings)):
             units = device.take_rows(_units(design, loss.weights), lanes.source)
             follow_paths(loss.of_lanes(lanes.source), stepper, lanes, first, units)
         coef, intercept = self._finished(kind, lanes.solutions)

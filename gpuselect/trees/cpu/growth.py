@@ -1,11 +1,14 @@
 """Depth-first growth on the CPU."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from gpuselect.backend.cpu_jit import cpu_kernel
 from gpuselect.backend.device import Device
+from gpuselect.backend.instructions import read_count
+from gpuselect.backend.threads import run_stoppable
 from gpuselect.backend.types import Array, float64, int64, uint16, uint64
 from gpuselect.trees.cpu.search import best_split
 from gpuselect.trees.cpu.tallying import output_amount
@@ -58,9 +61,11 @@ def grow(_device: Device, plantings: Sequence[Planting], has_subsets: bool) -> N
     # Every class in every node would be far too much room, so guess, and repeat if it was short.
     n_shares = room * 2 * recipe.n_columns.bit_length() if recipe.criterion >= GINI else 0
     n_shares += room * planting.outputs.shape[1]
+    n_updates = n_trees * n_rows * recipe.max_features * min(n_rows.bit_length(), recipe.max_depth)
     while True:
         out = NodeRecords(facts, figures, np.empty(n_shares, np.int32), np.empty(n_shares), subsets)
-        n_nodes, n_shares = _grow_trees(planting, work, make_tallying(planting, work), out)
+        kernel = partial(_grow_trees, planting, work, make_tallying(planting, work), out)
+        n_nodes, n_shares = run_stoppable(kernel, partial(work.halt.fill, 1), n_updates)
         if n_shares <= len(out.shares):
             shares = out.share_classes[:n_shares].copy(), out.shares[:n_shares].copy()
             return NodeRecords(
@@ -80,7 +85,7 @@ def _grow_trees(
         if tallying is not None:
             tallying.recipe[ROOT_WEIGHT] = root_weight
             tallying.pending_bounds[0, 0], tallying.pending_bounds[0, 1] = -ANY_VALUE, ANY_VALUE
-        while n_pending:
+        while n_pending and not read_count(work.halt):
             n_pending -= 1
             start, stop, depth, key = _peek(work.pending, n_pending)
             node, is_pure = _summarise(planting, work, start, stop, root_weight)

@@ -28,6 +28,8 @@ class Workspace(NamedTuple):
     pending: Array
     """The stack of nodes to grow: start, stop, depth and key."""
     logs: Array
+    halt: Array
+    """One word, which another thread sets to stop the growth."""
 
 
 class Tallying(NamedTuple):
@@ -68,6 +70,7 @@ def make_workspace(n_rows: int, n_features: int, recipe: Recipe) -> Workspace:
         feature_order=np.arange(n_features, dtype=np.uint32),
         pending=np.empty((min(n_rows, recipe.max_depth) + 2, 4), np.int64),
         logs=small_logarithms(),
+        halt=np.zeros(1, np.int64),
     )
 
 

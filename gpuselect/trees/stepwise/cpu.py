@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpuselect.backend.cpu_jit import cpu_kernel
-from gpuselect.backend.crew import Member, meet
+from gpuselect.backend.crew import Member, hear_dismissal, is_dismissed, meet
 from gpuselect.backend.device import Device
 from gpuselect.backend.instructions import add_pair
 from gpuselect.backend.resources import Resources
@@ -75,8 +75,9 @@ def grow_tree(me: Member, tables: Tables, rows: Rows, key: int) -> None:
                 tables.splits, fills, tables.tallies, tables.scores, tables.options,
                 tables.feature_order,
             )  # fmt: skip
+            hear_dismissal(me)
         meet(me)
-        is_growing = plan[FIRST_NEW] < plan[N_NODES]
+        is_growing = (plan[FIRST_NEW] < plan[N_NODES]) & (not is_dismissed(me))
         if is_growing:
             _partition(me, tables, rows, fills[0, PARENT])
         meet(me)
