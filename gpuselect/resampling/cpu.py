@@ -6,15 +6,14 @@ from gpuselect.backend.types import Array, uint64
 from gpuselect.resampling.rules import draw_row
 
 
-def count_draws(
-    _device: Device, keys: Array, n_draws: int, ends: Array, guide: Array, counts: Array
-) -> None:
-    _count_draws(keys, n_draws, ends, guide, counts)
+def count_draws(_device: Device, keys: Array, _n_draws: int, *others: Array) -> None:
+    _count_draws(keys, *others)
 
 
 @cpu_kernel
-def _count_draws(keys: Array, n_draws: int, ends: Array, guide: Array, counts: Array) -> None:
+def _count_draws(keys: Array, dealt: Array, ends: Array, guide: Array, counts: Array) -> None:
     for sample in range(len(keys)):
-        key = keys[sample]
-        for draw in range(n_draws):
-            counts[sample, uint64(draw_row(key, draw, counts.shape[1], ends, guide))] += 1
+        key, n_rows = keys[sample], counts.shape[1]
+        for stretch in range(dealt.shape[1] - 1):
+            for draw in range(dealt[sample, stretch], dealt[sample, stretch + 1]):
+                counts[sample, uint64(draw_row(key, draw, stretch, n_rows, ends, guide))] += 1

@@ -1,5 +1,6 @@
 """Each column of a training set as bins. Only the training rows shape them."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from gpuselect.backend.device import Device
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.resampling.splits import as_slice
+from gpuselect.trees import outlines
 from gpuselect.trees.planting import Bins
 
 SORT_BYTES_PER_VALUE = 48
@@ -33,14 +35,15 @@ def bin_rows(
     by_column = device.empty((n_features, len(rows)), xp.uint16)
     by_row = device.empty((len(rows), n_features), xp.uint16)
     mask = None if counted is None else device.put(counted)
+    seen = np.arange(len(rows)) if counted is None else np.flatnonzero(counted)
+    is_large = len(seen) > outlines.SAMPLE_ROWS
+    sample = device.put(seen[outlines.sampled_ranks(len(seen))]) if is_large else None
 
     def bin_columns(chunk: slice) -> tuple[Array, Array]:
-        block = _transposed(device, device.take_rows(X[:, chunk], index))
-        columns, n_bins = _sort(device, block, mask, max_bins)
-        edges = device.empty((int(xp.sum(n_bins)), 2), xp.float64)
-        kernels = device.kernels("gpuselect.trees")
-        kernels.assign_bins(device, columns, max_bins, by_column[chunk, :], edges)
-        return edges, n_bins
+        block = as_columns(device, device.take_rows(X[:, chunk], index), mask)
+        if sample is None:
+            return _bin_by_sorting(device, block, max_bins, by_column[chunk, :])
+        return _bin_by_sample(device, block, sample, max_bins, by_column[chunk, :])
 
     chunks = resources.chunks(n_features, SORT_BYTES_PER_VALUE * len(rows), on_cpu=2**24)
     edges, n_bins = (
@@ -51,20 +54,55 @@ def bin_rows(
     return Bins(by_column, by_row, edges, xp.cumulative_sum(n_bins) - n_bins)
 
 
-def _transposed(device: Device, block: Array) -> Array:
-    result = device.empty(block.shape[::-1], block.dtype)
-    result[...] = block.T
-    return result
-
-
-def _sort(
-    device: Device, block: Array, counted: Array | None, max_bins: int
-) -> tuple[SortedColumns, Array]:
-    """The sorted columns, and the number of bins of each."""
-    xp = device.xp
+def as_columns(device: Device, X: Array, counted: Array | None) -> Array:
+    """`X` transposed, with infinity where a value is missing or its row is not `counted`."""
+    xp, block = device.xp, device.empty(X.shape[::-1], X.dtype)
+    block[...] = X.T
     missing = xp.isnan(block) if counted is None else xp.isnan(block) | ~counted
     if xp.any(missing):  # input has no infinities, and NumPy's fast sort gives up on NaN
         block = xp.where(missing, device.put(np.inf, block.dtype), block)
+    return block
+
+
+def _bin_by_sorting(
+    device: Device, block: Array, max_bins: int, bins: Array
+) -> tuple[Array, Array]:
+    """Fill `bins`. Returns the edges, and the number of bins of each column."""
+    columns, n_bins = _sort(device, block, max_bins)
+    edges = device.full((int(device.xp.sum(n_bins)), 2), np.inf, device.xp.float64)
+    device.kernels("gpuselect.trees").assign_bins(device, columns, max_bins, bins, edges)
+    return edges, n_bins
+
+
+def _bin_by_sample(
+    device: Device, block: Array, sample: Array, max_bins: int, bins: Array
+) -> tuple[Array, Array]:
+    xp = device.xp
+    distinct = [outlines.distinct_values(xp, block[i, :]) for i in range(block.shape[0])]
+    extras = [outlines.outline_of(xp, values, max_bins) for values in distinct]
+    shaping = outlines.with_outlines(device, xp.take(block, sample, axis=1), extras)
+    lows = lowest_values(device, shaping, max_bins)
+    highs = [
+        outlines.apply_bins(device, block[i, :], values, lows[i], bins[i, :])
+        for i, values in enumerate(distinct)
+    ]
+    edges = xp.stack([xp.concat(lows), xp.concat(highs)], axis=1)
+    return edges, device.put([low.shape[0] for low in lows])
+
+
+def lowest_values(device: Device, block: Array, max_bins: int) -> list[Array]:
+    """Of each bin of each column. Those after the last that is used have infinity."""
+    xp = device.xp
+    edges, n_bins = _bin_by_sorting(device, block, max_bins, device.empty(block.shape, xp.uint16))
+    lows, ends = xp.asarray(edges[:, 0], copy=True), np.cumsum([0, *device.to_host(n_bins)])
+    return [
+        lows[first:stop] if stop > first else lows[:0] for first, stop in pairwise(ends.tolist())
+    ]
+
+
+def _sort(device: Device, block: Array, max_bins: int) -> tuple[SortedColumns, Array]:
+    """The sorted columns, and the number of bins of each."""
+    xp = device.xp
     rows = xp.argsort(block, axis=1, stable=False)
     offsets = device.arange(block.shape[0])[:, None] * block.shape[1]
     flat = xp.take(xp.reshape(block, (-1,)), xp.reshape(rows + offsets, (-1,)))

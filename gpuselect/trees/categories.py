@@ -13,15 +13,23 @@ Known = dict[int, HostArray]
 
 def find_known(device: Device, X: Array, rows: HostArray, coding: Coding) -> Known:
     known = {}
-    for index, column in coding.items():
+    for index in coding:
         values = device.xp.unique_values(device.take_rows(X[:, index], rows))
-        values = np.sort(device.to_host(values[~device.xp.isnan(values)])).astype(np.float64)
-        if len(values) > MOST_CATEGORIES and not column.is_ordered:
+        known[index] = np.sort(device.to_host(values[~device.xp.isnan(values)])).astype(np.float64)
+    return _within_limit(known, coding)
+
+
+def merge_known(one: Known, other: Known, coding: Coding) -> Known:
+    return _within_limit({index: np.union1d(one[index], other[index]) for index in coding}, coding)
+
+
+def _within_limit(known: Known, coding: Coding) -> Known:
+    for index, column in coding.items():
+        if (size := len(known[index])) > MOST_CATEGORIES and not column.is_ordered:
             raise ValueError(
-                f"The column {column.name!r} has {len(values):,} categories, and trees take at "
+                f"The column {column.name!r} has {size:,} categories, and trees take at "
                 f"most {MOST_CATEGORIES} that have no order. Merge the rare ones, or leave it out."
             )
-        known[index] = values
     return known
 
 

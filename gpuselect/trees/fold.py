@@ -7,12 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.utils.class_weight import compute_sample_weight
 
+from gpuselect.backend.device import Device
+from gpuselect.backend.inputs import require_some_weight
+from gpuselect.backend.partitions import each
+from gpuselect.backend.partitions.columns import Column, extremes, totals
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.batches import Dataset
 from gpuselect.class_weights import class_factors
 from gpuselect.trees.binning import bin_rows
 from gpuselect.trees.categories import Known, as_ranks, find_known
+from gpuselect.trees.outlines import SAMPLE_ROWS, sampled_ranks
 from gpuselect.trees.planting import Bins
 from gpuselect.trees.rules import MISSING_BIN
 
@@ -23,17 +28,23 @@ class Binned(NamedTuple):
 
 
 class Fold:
-    """`known` fixes the categories, for trees that join earlier ones."""
+    """`known` fixes the categories, for trees that join earlier ones.
+
+    A `Column` has a value for each row. Here it is an array, and in a `SpreadFold` it is in parts.
+    """
+
+    weights: Column | None
+    y: Column
+    """Targets, or indices into `classes`."""
+    outputs: Column
+    """Several targets, or a column of 0 and 1 for each class of several outputs."""
 
     def __init__(
         self, resources: Resources, data: Dataset, rows: HostArray, known: Known | None = None
     ) -> None:
         self.resources, self.data, self.rows, self._known = resources, data, rows, known
         self.weights, self.classes = data.weights_of(rows), None
-        self.y: HostArray = data.y[rows]
-        """Targets, or indices into `classes`."""
-        self.outputs = np.empty((len(rows), 0))
-        """Several targets, or a column of 0 and 1 for each class of several outputs."""
+        self.y, self.outputs = data.y[rows], np.empty((len(rows), 0))
         if data.classes is not None:
             is_present = np.bincount(self.y, minlength=len(data.classes)) > 0
             self.classes = np.flatnonzero(is_present)
@@ -44,7 +55,9 @@ class Fold:
                 self.outputs = np.hstack(indicators, dtype=np.float64)[self.y]
         elif self.y.size > len(rows):
             self.outputs = self.y
-        self.n_classes = 0 if self.classes is None or self.outputs.size else len(self.classes)
+        self.n_outputs = int(self.outputs.shape[1])
+        """0 if there is only one."""
+        self.n_classes = 0 if self.classes is None or self.n_outputs else len(self.classes)
         self._binned: dict[tuple[int, bytes | None], Binned] = {}
 
     @property
@@ -58,15 +71,15 @@ class Fold:
 
     @property
     def has_shares(self) -> bool:
-        return self.by_class or self.outputs.size > 0
+        return self.by_class or self.n_outputs > 0
 
     @property
     def width(self) -> int:
         """Of a response, or 0 for a single target."""
-        return self.outputs.shape[1] or self.n_classes
+        return self.n_outputs or self.n_classes
 
     @cached_property
-    def targets(self) -> HostArray:
+    def targets(self) -> Column:
         """One number a row. With several outputs it only says which rows are equal."""
         if self.y.size > len(self.rows):
             return np.unique(self.y, axis=0, return_inverse=True)[1]
@@ -81,28 +94,46 @@ class Fold:
         order = np.argsort(self.y, kind="stable") if self.by_class else np.arange(len(self.rows))
         return self.resources.device.put(order)
 
-    def reweighted(self, weights: HostArray | None) -> "Fold":
+    def ones(self, dtype: Any = np.float64) -> Column:
+        return each(lambda y: np.ones(len(y), dtype), self.y)
+
+    def features(self, rows: Column) -> Array:
+        """Of some of the fold's rows, on their device."""
+        return self.resources.device.take_rows(self.data.X, self.rows[rows])
+
+    def sample(self, values: Column, weights: Column | None) -> HostArray:
+        """The `values` of the rows that shape the bins."""
+        counted: HostArray = values if weights is None else values[weights > 0]
+        return counted if len(counted) <= SAMPLE_ROWS else counted[sampled_ranks(len(counted))]
+
+    def reweighted(self, weights: Column | None) -> "Fold":
         """The same rows, which go on sharing their bins where the same ones have weight."""
         other = copy(self)
         other.weights = weights
         return other
 
-    def weighted(self, class_weight: Any, balances_weights: bool) -> HostArray | None:
+    def weighted(self, class_weight: Any, balances_weights: bool) -> Column | None:
         """The rows' weights. "balanced" evens out the classes' weights, or else their counts."""
-        if class_weight is None:
-            return self.weights
+        weights = self.weights
+        if class_weight is not None:
+            factors = self._class_factors(class_weight, balances_weights)
+            weights = factors if weights is None else each(np.multiply, factors, weights)
+        if weights is not None:
+            require_some_weight(np.array(extremes(weights)))
+        return weights
+
+    def _class_factors(self, class_weight: Any, balances_weights: bool) -> Column:
         labels = self.labels
         assert labels is not None
         if labels.ndim > 1:
-            weights: HostArray = compute_sample_weight(class_weight, labels[self.y])
-        elif isinstance(class_weight, list):
+            return compute_sample_weight(class_weight, labels[self.y])
+        if isinstance(class_weight, list):
             raise ValueError("class_weight is a list, which needs y to have several outputs.")
-        else:
-            sizes = np.bincount(self.y, self.weights if balances_weights else None)
-            weights = class_factors(class_weight, labels, sizes)[self.y]
-        return weights if self.weights is None else weights * self.weights
+        weights = self.weights if balances_weights and self.weights is not None else self.ones()
+        sizes = totals(weights, len(self.rows), self.y, len(labels))
+        return each(np.take, class_factors(class_weight, labels, sizes), self.y)
 
-    def binned(self, max_bins: int, weights: HostArray | None) -> Binned:
+    def binned(self, max_bins: int, weights: Column | None) -> Binned:
         counted = None if weights is None or weights.all() else weights > 0
         key = max_bins, None if counted is None else counted.tobytes()
         if key not in self._binned:
@@ -113,15 +144,16 @@ class Fold:
         resources, X, rows, coding = self.resources, self.data.X, self.rows, self.data.coding
         if not coding:
             return Binned(bin_rows(resources, X, rows, counted, max_bins), {})
-        device, xp, seen = (
-            resources.device,
-            resources.xp,
-            rows if counted is None else rows[counted],
-        )
+        device, seen = resources.device, rows if counted is None else rows[counted]
         known = self._known or find_known(device, X, seen, coding)
         X = as_ranks(device, device.take_rows(X, rows), known)
         bins = bin_rows(resources, X, np.arange(len(rows)), counted, max_bins)
         for index in (index for index, column in coding.items() if not column.is_ordered):
-            ranks = xp.where(xp.isnan(X[:, index]), float(MISSING_BIN), X[:, index])
-            bins.by_column[index, :] = bins.by_row[:, index] = xp.astype(ranks, xp.uint16)
+            bins.by_column[index, :] = bins.by_row[:, index] = category_bins(device, X[:, index])
         return Binned(bins, known)
+
+
+def category_bins(device: Device, ranks: Array) -> Array:
+    """Of a column without an order. They are the ranks themselves."""
+    xp = device.xp
+    return xp.astype(xp.where(xp.isnan(ranks), float(MISSING_BIN), ranks), xp.uint16)

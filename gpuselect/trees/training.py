@@ -1,6 +1,7 @@
 """A split's training rows in the kernels' units: bins, integer weights and scaled targets."""
 
 from dataclasses import replace
+from functools import cached_property
 from math import floor, ldexp, log, log2
 from numbers import Integral
 from typing import Any
@@ -9,7 +10,8 @@ import numpy as np
 
 from gpuselect.backend.device import Device
 from gpuselect.backend.errors import NotSupportedError
-from gpuselect.backend.inputs import require_some_weight
+from gpuselect.backend.partitions import each, over
+from gpuselect.backend.partitions.columns import Column, extremes, total
 from gpuselect.backend.random import draw_key
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.resampling.draws import MAX_DRAWS, RowDraws
@@ -37,25 +39,25 @@ class Training:
         self._device, n_rows = fold.resources.device, len(fold.rows)
         class_weight = getattr(estimator, "class_weight", None)
         self._balances_samples = growth.bootstrap and class_weight == "balanced_subsample"
-        if self._balances_samples and fold.outputs.size:
+        if self._balances_samples and fold.n_outputs:
             raise NotSupportedError('class_weight="balanced_subsample" needs y to have one output.')
         # scikit-learn's forests balance the classes' weights, and its trees their counts.
         weights = fold.weighted(None if self._balances_samples else class_weight, growth.is_forest)
-        require_some_weight(weights)
 
         self._most_weight = most_weight(n_rows)
-        self._draws = row_draws(self._device, n_rows, weights, estimator)
+        self._draws = self._plan_draws(weights, estimator)
         if self._draws:
             total_weight, weight_unit = float(self._draws.n_draws), 1.0
             if self._balances_samples:
                 weight_unit = total_weight / self._most_weight
+        elif weights is None:
+            self._fixed, weight_unit, total_weight = fold.ones(np.int64), 1.0, float(n_rows)
         else:
-            fixed, weight_unit = fixed_point_weights(weights, n_rows, self._most_weight)
-            self._weights, total_weight = self._device.put(fixed), float(fixed.sum())
+            self._fixed, weight_unit = fixed_point_weights(weights, n_rows, self._most_weight)
+            total_weight = float(over(np.sum, self._fixed))
 
         scaling = _scale_targets(fold, growth, weights, total_weight)
         criterion, self._centres, scale, gain_unit = scaling
-        self._outputs = self._device.put(fold.outputs - self._centres)
         max_bins, n_cells = count_bins(growth.max_bins)
         self.recipe = Recipe(
             criterion=criterion,
@@ -76,6 +78,17 @@ class Training:
         )
         self.kinds = feature_kinds(estimator.monotonic_cst, fold)
         self._row_weights, self._max_bins = weights, max_bins
+
+    def _plan_draws(self, weights: Column | None, estimator: Any) -> Any:
+        return row_draws(self._device, len(self.fold.rows), weights, estimator)
+
+    @cached_property
+    def _weights(self) -> Array:
+        return self._device.put(self._fixed)
+
+    @cached_property
+    def _outputs(self) -> Array:
+        return self._device.put(self.fold.outputs - self._centres)
 
     def binned(self, max_bins: int | None = None) -> Binned:
         return self.fold.binned(max_bins or self._max_bins, self._row_weights)
@@ -100,19 +113,21 @@ class Training:
             for tree, features in enumerate(self._features(trees))
         ]
 
-    def planting(self, trees: range, cut: Cut, weights: Array) -> Planting:
-        fold, keys = self.fold, tree_keys(self.growth.seed, trees, ROOT)
-        recipe = self.recipe._replace(
+    def recipe_under(self, cut: Cut) -> Recipe:
+        return self.recipe._replace(
             max_depth=cut.max_depth, min_split_rows=cut.min_split_rows, min_gain=cut.min_gain
         )
-        rows = fold.device_targets, fold.row_order
+
+    def planting(self, trees: range, cut: Cut, weights: Array) -> Planting:
+        fold, keys = self.fold, tree_keys(self.growth.seed, trees, ROOT)
+        rows, recipe = (fold.device_targets, fold.row_order), self.recipe_under(cut)
         return Planting(self.binned().bins, *rows, recipe, weights, keys, self.kinds, self._outputs)
 
     def finished(self, forest: Forest, trees: range) -> Forest:
         """The grown `trees`, in the terms of the user's columns and outputs."""
         device, xp = self._device, self._device.xp
         forest = replace(forest, known=self.binned().known)
-        if self.fold.outputs.size:
+        if self.fold.n_outputs:
             centres = xp.tile(device.put(self._centres), (forest.n_nodes,))
             means = forest.value._replace(values=forest.value.values + centres)
             forest = replace(forest, value=means)
@@ -135,10 +150,15 @@ class Training:
         by_class = xp.take(counts, device.put(np.argsort(labels, kind="stable")), axis=1)
         running = xp.cumulative_sum(by_class, axis=1, include_initial=True)
         bounds = device.put(np.cumsum([0, *np.bincount(labels)]))
-        sizes = xp.diff(xp.take(running, bounds, axis=1), axis=1)
+        units = self._class_units(xp.diff(xp.take(running, bounds, axis=1), axis=1))
+        return counts * xp.take(units, device.put(labels), axis=1)
+
+    def _class_units(self, sizes: Array) -> Array:
+        """The weight of a draw of each class, from their numbers in each sample."""
+        xp = self._device.xp
         n_present = xp.count_nonzero(sizes, axis=1, keepdims=True)
         units = self._most_weight // xp.where(sizes > 0, sizes * n_present, 1)
-        return counts * xp.take(xp.where(units > 0, units, 1), device.put(labels), axis=1)
+        return xp.where(units > 0, units, 1)
 
 
 def tree_keys(seed: int, trees: range, stream: int) -> HostArray:
@@ -157,7 +177,7 @@ def row_draws(
 ) -> RowDraws | SubsampleDraws | None:
     """None if every member gets every row."""
     max_samples = getattr(estimator, "max_samples", None)
-    n_draws = _count_draws(max_samples, n_rows, weights, most_weight(n_rows))
+    n_draws = count_draws(max_samples, n_rows, weights)
     if getattr(estimator, "bootstrap", False):
         return RowDraws(device, n_rows, n_draws, weights)
     return None if max_samples is None else SubsampleDraws(device, n_rows, n_draws, weights)
@@ -174,12 +194,12 @@ def _on_features(device: Device, whole: Planting, tree: int, features: HostArray
     )
 
 
-def _count_draws(max_samples: Any, n_rows: int, weights: HostArray | None, most: int) -> int:
+def count_draws(max_samples: Any, n_rows: int, weights: Column | None) -> int:
     if max_samples is None:
         return n_rows
-    size = max_samples
+    size, most = max_samples, most_weight(n_rows)
     if not isinstance(max_samples, Integral):
-        size = max_samples * (n_rows if weights is None else weights.sum())
+        size = max_samples * (n_rows if weights is None else total(weights, n_rows))
     if size > min(most, MAX_DRAWS):
         raise ValueError(
             f"max_samples={max_samples!r} asks for {size:,.0f} draws a tree; "
@@ -188,28 +208,27 @@ def _count_draws(max_samples: Any, n_rows: int, weights: HostArray | None, most:
     return max(int(size), 1)
 
 
-def fixed_point_weights(
-    weights: HostArray | None, n_rows: int, most: int
-) -> tuple[HostArray, float]:
+def fixed_point_weights(weights: Column, n_rows: int, most: int) -> tuple[Column, float]:
     """Integers that sum to at most `most`, and the weight of 1. No weight is rounded to zero."""
-    if weights is None:
-        return np.ones(n_rows, np.int64), 1.0
-    if weights.max() <= most // n_rows and (weights == np.floor(weights)).all():
-        return weights.astype(np.int64), 1.0
-    size = log2(weights.max()) + log2((weights / weights.max()).sum())
-    exponent = floor(log2(most) - 1 - size)
-    fixed = np.maximum(np.rint(np.ldexp(weights, exponent)), weights > 0)
-    return fixed.astype(np.int64), ldexp(1.0, -exponent)
+    largest, exponent = extremes(weights)[1], 0
+    if largest > most // n_rows or over(lambda w: np.count_nonzero(w != np.floor(w)), weights):
+        size = log2(largest) + log2(total(each(np.divide, weights, largest), n_rows))
+        exponent = floor(log2(most) - 1 - size)
+    return each(_rounded, weights, exponent), ldexp(1.0, -exponent)
+
+
+def _rounded(weights: HostArray, exponent: int) -> HostArray:
+    return np.asarray(np.maximum(np.rint(np.ldexp(weights, exponent)), weights > 0), np.int64)
 
 
 def _scale_targets(
-    fold: Fold, growth: Growth, weights: HostArray | None, total_weight: float
+    fold: Fold, growth: Growth, weights: Column | None, total_weight: float
 ) -> tuple[int, HostArray, float, float]:
     """The criterion, each output's centre, their scale, and the factor from gain to impurity."""
     if fold.data.classes is not None:
-        is_gini, centres = growth.criterion == "gini", np.zeros(max(fold.outputs.shape[1], 1))
+        is_gini, centres = growth.criterion == "gini", np.zeros(max(fold.n_outputs, 1))
         unit = (1 if is_gini else 1 / log(2)) / fold.data.classes[:1].size
-        if fold.outputs.size:
+        if fold.n_outputs:
             return rules.MANY_VARIANCE if is_gini else rules.MANY_ENTROPY, centres, 1.0, unit
         if fold.by_class:
             return rules.GINI if is_gini else rules.ENTROPY, centres, 1.0, unit
@@ -218,23 +237,19 @@ def _scale_targets(
             if is_gini
             else (rules.BINARY_ENTROPY, centres, 1.0, unit)
         )
-    y = fold.y.reshape(len(fold.y), -1)
-    counted, is_poisson = y if weights is None else y[weights > 0], growth.criterion == "poisson"
-    if is_poisson and (y.min() < 0 or not counted.any()):
+    width, is_poisson = max(fold.n_outputs, 1), growth.criterion == "poisson"
+    y = each(np.reshape, fold.y, (-1, width))
+    counted = y if weights is None else each(lambda y, weights: y[weights > 0], y, weights)
+    if is_poisson and (extremes(y)[0] < 0 or not extremes(counted)[1]):
         raise ValueError('criterion="poisson" needs y that is not negative, with a positive sum.')
-    middle, is_many = len(counted) // 2, y.shape[1] > 1
-    centres = np.partition(counted, middle, axis=0)[middle] * (not is_poisson)
-    spread = float(np.abs(counted - centres).max())
+    sample, is_many = fold.sample(y, weights), width > 1
+    centres = np.partition(sample, len(sample) // 2, axis=0)[len(sample) // 2] * (not is_poisson)
+    spread = max(map(abs, extremes(each(np.subtract, counted, centres))))
     if spread > 1e150:
         raise ValueError(f"y spans {spread:.3g}, and its square is too large for float64.")
     # A power of two, so that scaling rounds nothing.
     scale = ldexp(1.0, floor(_SUM_BITS - log2(total_weight) - log2(max(spread, 1e-280))))
     if is_poisson:
-        return (
-            rules.MANY_POISSON if is_many else rules.POISSON,
-            centres,
-            scale,
-            1 / scale / y.shape[1],
-        )
+        return rules.MANY_POISSON if is_many else rules.POISSON, centres, scale, 1 / scale / width
     criterion = rules.MANY_VARIANCE if is_many else rules.VARIANCE
-    return criterion, centres, scale, 1 / scale / scale / y.shape[1]
+    return criterion, centres, scale, 1 / scale / scale / width

@@ -60,6 +60,12 @@ class DaskParts(Parts):
         graph = {key: DataNode(key, value) for key, value in zip(keys, values, strict=True)}
         return DaskParts(graph, keys, self.sizes)
 
+    def only(self, indices: Sequence[int]) -> Parts:
+        from dask.optimization import cull
+
+        keys = [self._keys[i] for i in indices]
+        return DaskParts(cull(self._graph, keys)[0], keys, [self.sizes[i] for i in indices])
+
     def _mapped(self, function: Callable[..., Any], sources: Sequence[Any]) -> "DaskParts":
         from dask.task_spec import DataNode, Task, TaskRef
 

@@ -60,6 +60,10 @@ class Parts(ABC):
         """These values, one for each part."""
 
     @abstractmethod
+    def only(self, indices: Sequence[int]) -> "Parts":
+        """Some of the parts."""
+
+    @abstractmethod
     def _mapped(self, function: Callable[..., Any], sources: Sequence["Parts"]) -> "Parts": ...
 
     @abstractmethod

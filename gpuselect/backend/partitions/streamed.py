@@ -37,6 +37,10 @@ class StreamedParts(Parts):
     def listed(self, values: Sequence[Any]) -> Parts:
         return StreamedParts(values.__getitem__, self.sizes, self._resources)
 
+    def only(self, indices: Sequence[int]) -> Parts:
+        sizes = [self.sizes[i] for i in indices]
+        return StreamedParts(lambda i: self._value_of(indices[i]), sizes, self._resources)
+
     def _mapped(self, function: Callable[..., Any], sources: Sequence[Any]) -> Parts:
         def value_of(index: int) -> Any:
             return function(*(source._value_of(index) for source in sources))
