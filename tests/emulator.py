@@ -7,6 +7,7 @@ rubbish, so a missing barrier or a read of unwritten memory changes the result.
 """
 
 import sys
+import threading
 from functools import cache
 from operator import add
 from types import SimpleNamespace
@@ -21,6 +22,7 @@ from gpuselect.backend.device import Device
 from gpuselect.backend.linking import link
 
 _order = np.random.default_rng(0)
+_launching = threading.Lock()  # all the emulated GPUs share `jit`
 
 
 def _atomic(combine):
@@ -83,10 +85,10 @@ def _on_device(array):
     return array_api_strict.asarray(array, device=EmulatedGpu.handle)
 
 
-def _held(value):
+def _held(value, handle=None):
     if isinstance(value, EmulatedSparse):
         return value.matrix
-    assert value.device == EmulatedGpu.handle, "a host array was passed"
+    assert value.device == (handle or EmulatedGpu.handle), "an array from elsewhere was passed"
     return value._array
 
 
@@ -129,7 +131,9 @@ class EmulatedGpu(Device):
     xp = array_api_strict
     handle = array_api_strict.Device("device1")
 
-    def __init__(self):
+    def __init__(self, index=0):
+        """There are two. Only the first has sparse matrices."""
+        self.name, self.handle = f"cuda:{index}", array_api_strict.Device(f"device{index + 1}")
         self.launches = []
         """Each launch's kernel and its arguments, as NumPy."""
 
@@ -140,13 +144,13 @@ class EmulatedGpu(Device):
         return EmulatedSparse(sparse.csr_matrix(matrix))
 
     def to_host(self, array):
-        return _held(array).copy()
+        return _held(array, self.handle).copy()
 
     def empty(self, shape, dtype):
         return self.full(shape, dtype == self.xp.bool or 0x5A, dtype)
 
     def as_unsigned(self, array):
-        return _on_device(_held(array).view(np.uint64))
+        return self.xp.asarray(_held(array, self.handle).view(np.uint64), device=self.handle)
 
     def triangular_factor(self, matrix):
         return self.xp.linalg.qr(matrix).R
@@ -157,13 +161,20 @@ class EmulatedGpu(Device):
         assert all(_is_scalar(a) or self.holds(a) for a in arguments), "a host array was passed"
         arguments = [a if _is_scalar(a) else a._array for a in arguments]
         self.launches.append((kernel, arguments))
-        jit.blockDim = SimpleNamespace(x=n_threads)
-        for block in _order.permutation(n_blocks).tolist():
-            jit.blockIdx = SimpleNamespace(x=block)
-            _run_block(_linked(kernel), n_threads, arguments)
+        with _launching:
+            jit.blockDim = SimpleNamespace(x=n_threads)
+            for block in _order.permutation(n_blocks).tolist():
+                jit.blockIdx = SimpleNamespace(x=block)
+                _run_block(_linked(kernel), n_threads, arguments)
 
-    def install(self, monkeypatch):
+    def install(self, monkeypatch, *others):
         from gpuselect.backend import gpu
 
-        monkeypatch.setattr(gpu, "open_gpu", lambda index: self)
-        monkeypatch.setattr(gpu, "gpu_holding", lambda array: self if self.holds(array) else None)
+        gpus = [self, *others]
+
+        def holding(array):
+            return next((one for one in gpus if one.holds(array)), None)
+
+        monkeypatch.setattr(gpu, "open_gpu", lambda index: gpus[index or 0] if others else self)
+        monkeypatch.setattr(gpu, "count_gpus", lambda: len(gpus))
+        monkeypatch.setattr(gpu, "gpu_holding", holding)

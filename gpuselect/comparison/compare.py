@@ -21,7 +21,7 @@ _DOMAINS = {
     "alpha": p.PROBABILITY,
     "random_state": p.RANDOM_STATE,
     "n_jobs": p.N_JOBS,
-    "device": p.DEVICE,
+    "device": p.DEVICES,
 }
 _MOST_NAMED = 5
 
@@ -69,7 +69,7 @@ def compare(
     random_state : int, RandomState or None, default=None
         Seeds the splitter, if that has no seed of its own.
     n_jobs : int, default=None
-    device : "auto", "cpu", "cuda" or "cuda:N", default="auto"
+    device : "auto", "cpu", "cuda", "cuda:N", "cuda:all" or a list of GPUs, default="auto"
 
     Returns
     -------

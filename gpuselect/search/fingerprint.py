@@ -4,6 +4,7 @@ So nothing here is pickled or hashed by Python, libraries' objects are known by 
 names, and parameters that have their default values are left out.
 """
 
+import dis
 import hashlib
 import inspect
 import json
@@ -136,13 +137,17 @@ def _changed_parameters(estimator: Any) -> dict[str, Any]:
 def _own_code(function: Any) -> Any:
     """The user's functions are known by their source too, and by the constants they close over."""
     code = function.__code__
-    if code.co_filename.startswith(_LIBRARIES) or function.__module__.startswith("gpuselect."):
+    if code.co_filename.startswith(_LIBRARIES) or _name(function).startswith("gpuselect."):
         return None
     source: Any = code.co_code.hex(), [c for c in code.co_consts if not inspect.iscode(c)]
     with suppress(OSError):
         source = inspect.getsource(code).split()
-    closed = inspect.getclosurevars(function).nonlocals
-    constants = {k: v for k, v in closed.items() if not isinstance(v, list | dict | set)}
+    changed = {step.argval for step in dis.get_instructions(code) if step.opname == "STORE_DEREF"}
+    constants = {
+        name: value
+        for name, value in inspect.getclosurevars(function).nonlocals.items()
+        if name not in changed and not isinstance(value, list | dict | set)
+    }
     return source, function.__defaults__, function.__kwdefaults__, constants
 
 
