@@ -18,14 +18,18 @@ from sklearn.utils.validation import check_is_fitted
 from gpuselect.backend import inputs, progress
 from gpuselect.backend.coding import Coding
 from gpuselect.backend.device import CPU, Device
+from gpuselect.backend.errors import NotSupportedError
 from gpuselect.backend.parameters import Domain, as_key, check_domains, refuse_unsupported
+from gpuselect.backend.partitions import is_dask
 from gpuselect.backend.placement import bytes_of, choose_device, device_of, move, requested_device
 from gpuselect.backend.resources import Resources, count_halving, open_resources
 from gpuselect.backend.threads import count_threads
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.batches import Batch, Dataset, Failure, Family, NothingToAdd
 from gpuselect.metrics.outcome import best_class
-from gpuselect.resampling.splits import all_rows
+from gpuselect.rows.dataset import SpreadDataset
+from gpuselect.rows.predicting import score_spread
+from gpuselect.rows.reading import read_spread
 
 CONVERGENCE_ADVICE = "Raise max_iter, or use a stronger penalty."
 
@@ -89,13 +93,19 @@ class Learner(Model, ABC):
     """A thin estimator over a `Family`, which does the fitting."""
 
     _family: ClassVar[Callable[..., Family]]
+    _spread_family: ClassVar[Callable[..., Family] | None] = None
+    """For rows that lie in partitions."""
     _domains: ClassVar[Mapping[str, Domain]]
     _unsupported: ClassVar[Mapping[str, Callable[[Any], Any]]]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the model to the rows of `X`, their targets `y` and, optionally, their weights."""
         check_parameters(self)
-        data = read_dataset(self, X, y, sample_weight)
+        if is_dask(X):
+            require_spread_family(self)
+            data: Dataset = read_spread(self, X, y, sample_weight, reset=not self._is_warm())
+        else:
+            data = read_dataset(self, X, y, sample_weight)
         with open_family([self], data, 1, getattr(self, "n_jobs", None)) as family:
             try:
                 converged = fit_all_rows(family, self)
@@ -135,6 +145,8 @@ class Classifier(ClassifierMixin):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy of `predict(X)`."""
+        if is_dask(X):
+            return score_spread(self, X, y, sample_weight, "accuracy")
         return score_on_host(accuracy_score, y, self.predict(X), sample_weight)
 
 
@@ -143,6 +155,8 @@ class Regressor(RegressorMixin):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The R2 of `predict(X)`."""
+        if is_dask(X):
+            return score_spread(self, X, y, sample_weight, "r2")
         return score_on_host(r2_score, y, self.predict(X), sample_weight)
 
 
@@ -171,6 +185,12 @@ def check_parameters(learner: Learner) -> None:
     refuse_unsupported(name, vars(learner), learner._unsupported)
     check_domains(name, vars(learner), learner._domains)
     learner._check_combination()
+
+
+def require_spread_family(learner: Learner) -> Callable[..., Family]:
+    if learner._spread_family is None:
+        raise NotSupportedError(f"{type(learner).__name__} cannot be fitted on Dask partitions.")
+    return learner._spread_family
 
 
 def read_dataset(learner: Model, X: Any, y: Any, sample_weight: Any) -> Dataset:
@@ -209,6 +229,11 @@ def open_family(
 ) -> Iterator[Family]:
     """The family of `candidates`, which share a class and a `device`, with the data moved there."""
     learner = candidates[0]
+    if isinstance(data, SpreadDataset):
+        # One thread, since Dask's current client is a thread's own.
+        with open_resources(CPU, 1) as resources:
+            yield require_spread_family(learner)(data, resources, seed)
+        return
     seconds = learner._cpu_seconds(candidates, data.X, n_splits) / count_threads(n_jobs)
     with open_resources(choose_device(learner.device, data.X, seconds), n_jobs) as resources:
         data = replace(data, X=place_features(learner, data.X, resources))
@@ -231,7 +256,7 @@ def fit_all_rows(family: Family, learner: Learner) -> bool:
 
 
 def _fit_all_rows(family: Family, learner: Learner) -> bool:
-    (batch,) = family.fit([all_rows(len(family.data.y))], [learner])
+    (batch,) = family.fit([family.data.plain_split()], [learner])
     if isinstance(batch, Failure):
         raise batch.error
     adopt_model(learner, family, batch, 0)
@@ -247,7 +272,7 @@ def replace_fitted(estimator: Any, fitted: Mapping[str, Any]) -> None:
 def adopt_model(learner: Learner, family: Family, batch: Batch, model: int) -> None:
     """Make `learner` the fitted estimator for one model of a batch."""
     data = family.data
-    replace_fitted(learner, {"device_": family.resources.device.name})
+    replace_fitted(learner, {"device_": data.device_name or family.resources.device.name})
     adopt_columns(learner, data)
     if data.classes is not None:
         learner.classes_ = data.classes[batch.classes]

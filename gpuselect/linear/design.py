@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpuselect.backend.device import Device
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.sparse import count_values, dense, is_sparse, with_values
 from gpuselect.backend.types import Array, HostArray
@@ -42,30 +43,21 @@ class Columns(NamedTuple):
 class Design:
     """X in float64. With an intercept, a column that lies far from zero is moved by `shift`."""
 
-    def __init__(self, resources: Resources, X: Array, has_intercept: bool) -> None:
+    def __init__(
+        self, resources: Resources, X: Array, has_intercept: bool, shift: HostArray | None = None
+    ) -> None:
+        """A `shift` is given when these rows are a part of the data, and are read only once."""
         self.resources, self.has_intercept = resources, has_intercept
         self.n_rows, self.n_features = map(int, X.shape)
-        self._X, self._moves = X, False
-        self.shift = resources.device.full(self.n_features, 0.0, resources.xp.float64)
-        if has_intercept:
-            self._move_far_columns()
-        if not is_sparse(X) and 8 * count_values(X) < resources.budget:
+        device, is_part = resources.device, shift is not None
+        if shift is None:
+            shift = far_columns(device, X) if has_intercept else np.zeros(self.n_features)
+        if is_sparse(X) and shift.any():
+            X = dense(X) if is_part else _shifted(device, X, shift)
+        self._X, self.shift = X, device.put(shift)
+        self._moves = bool(shift.any()) and not is_sparse(X)
+        if not (is_sparse(X) or is_part) and 8 * count_values(X) < resources.budget:
             self._X, self._moves = self.block(slice(0, self.n_rows)), False
-
-    def _move_far_columns(self) -> None:
-        """By a median, which a few huge held-out rows cannot drag away from the training rows."""
-        device, X = self.resources.device, self._X
-        rows = np.linspace(0, self.n_rows - 1, _SAMPLED_ROWS).astype(np.int64)
-        sample = device.to_host(dense(device.take_rows(X, rows))).astype(np.float64)
-        (full,) = np.nonzero(sample.all(axis=0))
-        median = np.sort(sample[:, full], axis=0)[_SAMPLED_ROWS // 2]
-        spread = np.sort(np.abs(sample[:, full] - median), axis=0)[_SAMPLED_ROWS // 2]
-        shift = np.zeros(self.n_features)
-        shift[full] = np.where(np.abs(median) > _FAR_FROM_ZERO * spread, median, 0)
-        if shift.any() and is_sparse(X):
-            shift *= np.bincount(device.to_host(X.indices), minlength=len(shift)) == self.n_rows
-            self._X = with_values(X, X.data - device.xp.take(device.put(shift), X.indices))
-        self.shift, self._moves = device.put(shift), bool(shift.any()) and not is_sparse(X)
 
     def block(self, rows: HostArray | slice) -> Array:
         block, xp = self.resources.device.take_rows(self._X, rows), self.resources.xp
@@ -174,6 +166,14 @@ class Design:
         result = sum(resources.map_blas(lambda share: sum(map(products, share)), shares))
         return result * (self.n_rows / n_rows)
 
+    def sample(self, n_rows: int) -> HostArray | None:
+        """So many random rows, in order. None if that is most of them."""
+        return np.sort(self._shuffled_rows[:n_rows]) if 1.5 * n_rows < self.n_rows else None
+
+    @cached_property
+    def _shuffled_rows(self) -> HostArray:
+        return np.random.default_rng(0).permutation(self.n_rows)
+
     @cached_property
     def by_column(self) -> Array:
         """A copy that holds each column in one run: CSC, or dense and transposed."""
@@ -190,6 +190,26 @@ class Design:
 
         self.total(fill, 0)
         return result
+
+
+def far_columns(device: Device, X: Array) -> HostArray:
+    """Their medians, which a few huge held-out rows cannot drag away. Zero for the others."""
+    n_rows, n_features = map(int, X.shape)
+    rows = np.linspace(0, n_rows - 1, _SAMPLED_ROWS).astype(np.int64)
+    sample = device.to_host(dense(device.take_rows(X, rows))).astype(np.float64)
+    (full,) = np.nonzero(sample.all(axis=0))
+    median = np.sort(sample[:, full], axis=0)[_SAMPLED_ROWS // 2]
+    spread = np.sort(np.abs(sample[:, full] - median), axis=0)[_SAMPLED_ROWS // 2]
+    shift = np.zeros(n_features)
+    shift[full] = np.where(np.abs(median) > _FAR_FROM_ZERO * spread, median, 0)
+    if shift.any() and is_sparse(X):
+        shift *= np.bincount(device.to_host(X.indices), minlength=n_features) == n_rows
+    return shift
+
+
+def _shifted(device: Device, X: Array, shift: HostArray) -> Array:
+    """Sparse X, whose shifted columns store every row."""
+    return with_values(X, X.data - device.xp.take(device.put(shift), X.indices))
 
 
 def _add(one: Sums, other: Sums) -> Sums:

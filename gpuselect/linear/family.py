@@ -37,7 +37,7 @@ class LinearFamily(Family):
         def usable_splits() -> Iterator[Split]:
             for split in splits:
                 try:
-                    require_some_weight(self.data.weights_of(split.train))
+                    self.require_some_weight(split.train)
                 except ValueError as error:
                     failures.append(Failure(split.number, list(range(len(candidates))), error))
                 else:
@@ -55,13 +55,26 @@ class LinearFamily(Family):
 
     def design(self, has_intercept: bool) -> Design:
         if has_intercept not in self._designs:
-            self._designs[has_intercept] = Design(self.resources, self.data.X, has_intercept)
+            self._designs[has_intercept] = self._open_design(has_intercept)
         return self._designs[has_intercept]
 
-    def row_weights(self, split: Split) -> HostArray:
-        """Of every row: zero if it is not trained on, and more if the split repeats it."""
-        weights = np.bincount(split.train, self.data.weights_of(split.train), len(self.data.y))
-        return weights.astype(np.float64, copy=False)
+    def _open_design(self, has_intercept: bool) -> Design:
+        return Design(self.resources, self.data.X, has_intercept)
+
+    @property
+    def n_rows_here(self) -> int:
+        """The length of the arrays that hold a value for each row, in this process."""
+        return len(self.data.y)
+
+    def require_some_weight(self, rows: HostArray) -> None:
+        require_some_weight(self.data.weights_of(rows))
+
+    def class_sizes(self, rows: HostArray) -> tuple[HostArray, HostArray]:
+        """How many of `rows` each class has, and their weight."""
+        assert self.data.classes is not None
+        y, weights = self.data.y[rows], self.data.weights_of(rows)
+        counts = np.bincount(y, minlength=len(self.data.classes))
+        return counts, counts if weights is None else np.bincount(y, weights, len(counts))
 
     def windows(self, splits: Iterable[Split], split_bytes: int) -> Iterator[list[Split]]:
         """As many splits at a time as fit in memory."""
@@ -71,6 +84,11 @@ class LinearFamily(Family):
     def seconds_since(self, start: float) -> float:
         self.resources.device.synchronize()
         return perf_counter() - start
+
+
+def row_weights(data: Dataset, rows: HostArray) -> HostArray:
+    """Of every row: zero if it is not among `rows`, and more if they repeat it."""
+    return np.bincount(rows, data.weights_of(rows), len(data.y)).astype(np.float64, copy=False)
 
 
 def count_splits_that_fit(resources: Resources, split_bytes: int) -> int:

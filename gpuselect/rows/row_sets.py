@@ -2,7 +2,7 @@
 
 import pickle
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
@@ -30,6 +30,12 @@ class Targets:
     """Targets as float64, or indices into the classes of all the partitions."""
     weights: HostArray | None
     groups: HostArray | None
+    original: "Targets | None" = None
+    """Those that the splits were made from, if these are not."""
+
+    def standing_for(self, y: HostArray, weights: HostArray | None) -> "Targets":
+        """Other targets of the same rows, to which the same shares apply."""
+        return Targets(y, weights, None, self)
 
     def weights_of(self, rows: HostArray) -> HostArray | None:
         return None if self.weights is None else self.weights[rows]
@@ -46,7 +52,7 @@ class Targets:
     @cached_property
     def by_kind(self) -> HostArray:
         """The rows, in the order of `kinds`."""
-        return np.argsort(self._firsts, kind="stable")
+        return self.original.by_kind if self.original else np.argsort(self._firsts, kind="stable")
 
     def kinds(self) -> Kinds:
         if self.groups is None and self.y.dtype.kind == "f":
@@ -95,6 +101,10 @@ class RowSet:
 
     def __len__(self) -> int:
         return self.shares[-1].before + self.shares[-1].size
+
+    @property
+    def n_bytes(self) -> int:
+        return len(pickle.dumps(self.shares))
 
     @property
     def mark(self) -> int:
@@ -147,6 +157,19 @@ def of_listed(starts: HostArray, rows: HostArray, is_by_kind: bool, is_shuffled:
 def split_of(number: int, train: Any, test: Any) -> Split:
     """Of two `RowSet`s."""
     return Split(number, train, test)
+
+
+def as_many_as_fit(splits: Iterable[Any], most: int, room: int) -> Iterator[list[Split]]:
+    """Windows of at most so many splits, whose descriptions take about `room` bytes at most."""
+    window, used = [], 0
+    for split in splits:
+        window.append(split)
+        used += split.train.n_bytes + split.test.n_bytes
+        if len(window) == most or used > room:
+            yield window
+            window, used = [], 0
+    if window:
+        yield window
 
 
 def _in_runs(runs: list[list[int]]) -> HostArray:

@@ -10,13 +10,11 @@ from gpuselect.backend.halting import check_halt
 from gpuselect.backend.inputs import read_weights
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.metrics import Metric, Outcome, Truth, find_metric
-from gpuselect.search.evaluation import Evaluation, score_model
+from gpuselect.metrics.outcome import count_models_scored_together
+from gpuselect.search.evaluation import Evaluation, Options, score_model
 from gpuselect.search.fits import CannotBatch, Fits
+from gpuselect.search.ledger import Ledger
 from gpuselect.search.scorers import Scorer
-
-# A response, and the copies that ranking it makes.
-_BYTES_PER_VALUE = 96
-_CPU_BYTES = 2**27
 
 
 class BatchScoring:
@@ -35,23 +33,14 @@ class BatchScoring:
         }
 
     def record(self, fits: Fits) -> None:
-        ledger, number, members = self._ledger, fits.split.number, fits.batch.members
-        candidates = fits.candidates[np.concatenate(members)]
-        ledger.record("fit_time", number, candidates, fits.batch.seconds / len(candidates))
-        for model in fits.batch.unconverged():
-            ledger.unconverged.update(fits.candidates[members[model]].tolist())
         for part, rows in self._options.parts(fits.split).items():
             start, others = perf_counter(), self._task.scorers
             with suppress(CannotBatch):
                 others = self._score_together(fits, part, rows)
             self._score_one_by_one(fits, part, rows, others)
             if part == "test":
-                seconds = (perf_counter() - start) / len(candidates)
-                ledger.record("score_time", number, candidates, seconds)
-        for model, of_model in enumerate(members if self._options.return_estimator else []):
-            for member in of_model:
-                ledger.estimators[number, fits.candidates[member]] = fits.estimator(model, member)
-        ledger.finish(number, candidates)
+                seconds = perf_counter() - start
+        record_fits(self._ledger, self._options, fits, seconds)
 
     def _score_together(self, fits: Fits, part: str, rows: HostArray) -> list[Scorer]:
         """Record the scores that have a batched metric. Returns the other scorers."""
@@ -65,8 +54,8 @@ class BatchScoring:
             return fits.mean_squared_errors(part, models)
 
         n_outputs = self._y[:1].size if self._classes is None else len(self._classes)
-        model_bytes = _BYTES_PER_VALUE * len(rows) * n_outputs + fits.batch.response_bytes()
-        size = max(resources.batch_bytes(_CPU_BYTES) // model_bytes, 1)
+        model_bytes = fits.batch.response_bytes()
+        size = count_models_scored_together(resources, len(rows) * n_outputs, model_bytes)
         for first in range(0, len(members) if metrics else 0, size):
             models = slice(first, min(first + size, len(members)))
             respond, decide = (cache(partial(f, part, models)) for f in (fits.respond, fits.decide))
@@ -122,3 +111,17 @@ class BatchScoring:
                 ledger.score_errors += errors
                 for name, score in scores.items():
                     ledger.record(f"{part}_{name}", fits.split.number, candidate, score)
+
+
+def record_fits(ledger: Ledger, options: Options, fits: Fits, score_seconds: float) -> None:
+    """All but their scores, which are in the ledger already."""
+    number, members = fits.split.number, fits.batch.members
+    candidates = fits.candidates[np.concatenate(members)]
+    ledger.record("fit_time", number, candidates, fits.batch.seconds / len(candidates))
+    ledger.record("score_time", number, candidates, score_seconds / len(candidates))
+    for model in fits.batch.unconverged():
+        ledger.unconverged.update(fits.candidates[members[model]].tolist())
+    for model, of_model in enumerate(members if options.return_estimator else []):
+        for member in of_model:
+            ledger.estimators[number, fits.candidates[member]] = fits.estimator(model, member)
+    ledger.finish(number, candidates)

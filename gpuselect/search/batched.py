@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,10 @@ class BatchedEvaluation(Evaluation):
         super().__init__(task, settings, options)
         self.family, self.rejected, self.resources = family, rejected, family.resources
         self.learners, self.candidates = list(learners.values()), np.array(list(learners))
-        self._scoring = BatchScoring(self, family.data.y, family.data.classes)
+
+    @cached_property
+    def _scoring(self) -> BatchScoring:
+        return BatchScoring(self, self.family.data.y, self.family.data.classes)
 
     @property
     def has_closed_form(self) -> bool:
@@ -58,7 +62,7 @@ class BatchedEvaluation(Evaluation):
         family, device = self.family, self.family.resources.device
         family.resources.pace.is_saved = self.is_saved
         learners = [self.learners[i] for i in self.candidates.searchsorted(candidates).tolist()]
-        self.ledger.note("devices", [device.name])
+        self.ledger.note("devices", [family.data.device_name or device.name])
         for batch in family.fit((_placed(split, device) for split in splits), learners):
             if isinstance(batch, Failure):
                 yield self._fail(batch.split_number, candidates[batch.candidates], batch.error)

@@ -8,6 +8,7 @@ from sklearn import get_config
 from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
+from gpuselect.backend.errors import NotSupportedError
 from gpuselect.batches import Dataset
 from gpuselect.learner import Learner, is_batched, open_family, read_dataset
 from gpuselect.search.batched import BatchedEvaluation
@@ -21,6 +22,7 @@ from gpuselect.search.candidates import (
 from gpuselect.search.evaluation import Evaluation, Options
 from gpuselect.search.looped import LoopedEvaluation
 from gpuselect.search.out_of_bag import OutOfBagEvaluation
+from gpuselect.search.partitioned import SpreadEvaluation, SpreadTask
 from gpuselect.search.pipelines import PipelineEvaluation
 from gpuselect.search.steps import Anatomy, dissect
 from gpuselect.search.task import OUT_OF_BAG, Task
@@ -62,6 +64,11 @@ def open_evaluation(
     check_names(task.estimator, settings)
     anatomies = [dissect(task.estimator, params) for params in settings]
     reason = _reason_to_loop(task, anatomies)
+    is_spread = isinstance(task, SpreadTask)
+    if is_spread and (reason or anatomies[0].path):
+        reason = reason or "its earlier steps would need all the rows"
+        name = type(task.estimator).__name__
+        raise NotSupportedError(f"{name} cannot be evaluated on Dask partitions: {reason}.")
     if task.cv == OUT_OF_BAG and (reason or anatomies[0].path):
         reason = reason or "earlier steps would be fitted on the rows that are scored"
         raise ValueError(
@@ -75,7 +82,7 @@ def open_evaluation(
     else:
         opened = open_batches(task, settings, options, data)
     with opened as evaluation:
-        evaluation.reopen = open_evaluation
+        evaluation.reopen = None if is_spread else open_evaluation
         yield evaluation
 
 
@@ -88,8 +95,10 @@ def open_batches(
     made = make_learners(task.estimator, settings, task.device)
     learners, rejected = sort_out(dict(enumerate(made)), options.error_score)
     candidates = list(learners.values())
+    kind = OutOfBagEvaluation if task.cv == OUT_OF_BAG else BatchedEvaluation
+    if isinstance(task, SpreadTask):
+        data, kind = task.read(candidates[0], weights), SpreadEvaluation
     data = data or read_dataset(candidates[0], task.X, task.y, weights)
     n_jobs = options.n_jobs or getattr(candidates[0], "n_jobs", None)
     with open_family(candidates, data, task.expected_splits, n_jobs, options.seed) as family:
-        kind = OutOfBagEvaluation if task.cv == OUT_OF_BAG else BatchedEvaluation
         yield kind(task, settings, options, family, learners, rejected)

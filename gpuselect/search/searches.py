@@ -17,15 +17,19 @@ from gpuselect.backend.errors import NotSupportedError
 from gpuselect.backend.files import FilePath
 from gpuselect.backend.inputs import on_host
 from gpuselect.backend.parameters import BOOLEAN, CALLABLE, NONE, check_domains, instances, integers
-from gpuselect.learner import replace_fitted
+from gpuselect.backend.partitions import is_dask
+from gpuselect.learner import is_batched, replace_fitted
+from gpuselect.rows.predicting import score_spread
+from gpuselect.search.candidates import sample_weight_of
 from gpuselect.search.checkpoint import FINGERPRINT_SEED, Checkpoint, seeded
 from gpuselect.search.dispatch import open_evaluation
 from gpuselect.search.evaluation import OPTION_DOMAINS, Evaluation, Options
 from gpuselect.search.fingerprint import fingerprint
 from gpuselect.search.one_se import ONE_SE, check_comparable, simplest_within_one_se
+from gpuselect.search.partitioned import make_any_task
 from gpuselect.search.results import best_index, tabulate
 from gpuselect.search.scorers import SINGLE, is_multimetric, make_scorers
-from gpuselect.search.task import Task, make_task
+from gpuselect.search.task import Task
 
 _DOMAINS = OPTION_DOMAINS | {
     "refit": BOOLEAN | instances(str, "a scorer's name or 'one_se'") | CALLABLE,
@@ -63,7 +67,7 @@ class _Search:
         if is_multimetric(self.scoring):
             self._check_refit([scorer.name for scorer in scorers])
         groups = None if get_config()["enable_metadata_routing"] else params.pop("groups", None)
-        task = make_task(
+        task = make_any_task(
             self.estimator,
             X,
             y,
@@ -104,6 +108,11 @@ class _Search:
 
     def score(self, X: Any, y: Any = None, **params: Any) -> Any:
         """The refitted estimator's score, by the scorer that chose it."""
+        if is_dask(X) and is_batched(best := getattr(self, "best_estimator_", None)):
+            scorers = {one.name: one for one in make_scorers(best, self.scoring)}
+            scorer = scorers[self.refit if is_multimetric(self.scoring) else SINGLE]
+            weights = sample_weight_of(best, params)
+            return score_spread(best, X, y, weights, scorer.standard_name or scorer.call)
         return super().score(on_host(X), on_host(y), **params)  # type: ignore[misc]
 
     def set_callbacks(self, *callbacks: Any) -> Self:

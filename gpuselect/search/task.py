@@ -13,6 +13,7 @@ from sklearn.utils import _safe_indexing, get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from gpuselect.backend.inputs import adopt, count_rows, on_host
+from gpuselect.backend.partitions import is_dask
 from gpuselect.backend.placement import choose_device, list_devices, to_host
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import HostArray
@@ -150,8 +151,25 @@ def make_task(
     # check_cv would hold all of a generator's splits at once.
     if not isinstance(cv, Iterator) and not (isinstance(cv, str) and cv == OUT_OF_BAG):
         cv = check_cv(cv, y, classifier=is_classifier(estimator))
-    devices = list_devices(device)
-    for name in devices if device != "auto" else ():
+    options: dict[str, Any] = {"device": device, "weigh_scores": weigh_scores}
+    return routed_task(estimator, X, y, cv, scorers, params, groups=on_host(groups), **options)
+
+
+def routed_task(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    cv: Any,
+    scorers: list[Scorer],
+    params: Mapping[str, Any],
+    *,
+    groups: Any,
+    device: str | Sequence[str],
+    weigh_scores: bool,
+) -> Task:
+    """`make_task`, which takes the data and the splitter as they are."""
+    devices, params = list_devices(device), dict(params)
+    for name in devices if device != "auto" and not is_dask(X) else ():
         choose_device(name, X)  # a device that is missing is an error, whatever the estimator
     if get_config()["enable_metadata_routing"]:
         if groups is not None:
@@ -161,7 +179,7 @@ def make_task(
         )
     if weigh_scores and params.get("sample_weight") is not None:
         scorers = [weigh(scorer, estimator, params["sample_weight"]) for scorer in scorers]
-    split_params = {"groups": on_host(groups)}
+    split_params = {"groups": groups}
     return Task(estimator, X, y, cv, params, split_params, scorers, devices[0], devices)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn import model_selection
 
+from gpuselect.backend.errors import NotSupportedError
 from gpuselect.backend.inputs import like_input, on_host
 from gpuselect.backend.parameters import check_domains, options
 from gpuselect.backend.types import HostArray
@@ -14,6 +15,7 @@ from gpuselect.search.candidates import make_candidate
 from gpuselect.search.dispatch import open_batches, open_evaluation
 from gpuselect.search.evaluation import OPTION_DOMAINS, Options
 from gpuselect.search.held_out import as_partition, held_out_predictions
+from gpuselect.search.partitioned import SpreadTask, make_any_task
 from gpuselect.search.scorers import is_multimetric, make_scorers
 from gpuselect.search.task import OUT_OF_BAG, make_task
 
@@ -44,10 +46,12 @@ def cross_validate(
     """
     check_domains("cross_validate", locals(), OPTION_DOMAINS)
     scorers = make_scorers(estimator, scoring)
-    task = make_task(
+    task = make_any_task(
         estimator, X, y, cv, scorers, params or {}, groups=groups, device=device, weigh_scores=False
     )
     if return_indices:
+        if isinstance(task, SpreadTask):
+            raise NotSupportedError("return_indices=True is not supported on Dask partitions.")
         splits = [(split.train, split.test) for split in task.splits()]
         task = task.with_splits(iter(splits), len(splits))
     wanted = Options(n_jobs, pre_dispatch, error_score, return_train_score, return_estimator)

@@ -51,7 +51,8 @@ class DaskParts(Parts):
         if other.sizes == self.sizes:
             return other
         array = array if hasattr(array, "chunks") else array.to_dask_array()
-        return DaskParts.of(DaskParts.of(array).as_array(array._meta).rechunk({0: self.sizes}))
+        like = array._meta.reshape(0, *array.shape[1:])
+        return DaskParts.of(DaskParts.of(array).as_array(like).rechunk({0: self.sizes}))
 
     def listed(self, values: Sequence[Any]) -> Parts:
         from dask.task_spec import DataNode

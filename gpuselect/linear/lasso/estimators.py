@@ -14,6 +14,7 @@ from gpuselect.linear.batch import Solution
 from gpuselect.linear.estimator import LinearRegressor, seconds_of_moments
 from gpuselect.linear.lanes import Penalty
 from gpuselect.linear.lasso.family import LassoFamily
+from gpuselect.linear.spread.families import SpreadLassoFamily
 
 
 class ElasticNet(MultiOutputMixin, LinearRegressor, Learner):
@@ -29,6 +30,7 @@ class ElasticNet(MultiOutputMixin, LinearRegressor, Learner):
     """
 
     _family = LassoFamily
+    _spread_family = SpreadLassoFamily
     _unsupported: ClassVar[Mapping[str, Callable[[Any], Any]]] = {"warm_start": bool}
     _domains: ClassVar[Mapping[str, p.Domain]] = {
         "alpha": p.reals(0),

@@ -10,7 +10,7 @@ import numpy as np
 from gpuselect.backend.resources import Resources
 from gpuselect.batches import Batch, Dataset
 from gpuselect.linear.batch import LinearBatch
-from gpuselect.linear.family import LinearFamily, suits_dense_solvers
+from gpuselect.linear.family import LinearFamily, row_weights, suits_dense_solvers
 from gpuselect.linear.lanes import Footprint, Paths, plan_paths
 from gpuselect.linear.lasso.paths import follow_paths, longest_run
 from gpuselect.linear.passes import Pass, Passes
@@ -73,7 +73,7 @@ class LassoFamily(LinearFamily):
         table, n_rows = self._table, len(self.data.y)
         most = max(map(self._footprint(n_rows).of, groups.values()))
         for window in self.windows(splits, most):
-            weights = np.stack([self.row_weights(split) for split in window])
+            weights = np.stack([row_weights(self.data, split.train) for split in window])
             for (fit_intercept, positive), paths in groups.items():
                 start, targets = perf_counter(), self.data.y.reshape(n_rows, table.n_targets)
                 squares = RowSquares(self.design(fit_intercept), targets, weights)

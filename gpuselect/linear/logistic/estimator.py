@@ -13,6 +13,7 @@ from gpuselect.linear.batch import Solution
 from gpuselect.linear.estimator import SoftmaxClassifier
 from gpuselect.linear.lanes import Penalty
 from gpuselect.linear.logistic.family import LogisticFamily
+from gpuselect.linear.spread.logistic import SpreadLogisticFamily
 
 UNSET = "deprecated"
 """scikit-learn's default for a parameter that another one replaces."""
@@ -37,6 +38,7 @@ class LogisticRegression(SoftmaxClassifier, Learner):
     """
 
     _family = LogisticFamily
+    _spread_family = SpreadLogisticFamily
     _unsupported: ClassVar[Mapping[str, Callable[[Any], Any]]] = {"warm_start": bool}
     _domains: ClassVar[Mapping[str, p.Domain]] = {
         "alpha": p.reals(0),

@@ -13,7 +13,7 @@ from gpuselect.batches import Batch, Dataset, Failure
 from gpuselect.class_weights import class_factors
 from gpuselect.linear.batch import LinearBatch, Solution
 from gpuselect.linear.design import Design
-from gpuselect.linear.family import LinearFamily
+from gpuselect.linear.family import LinearFamily, row_weights
 from gpuselect.linear.lanes import Footprint, Lanes, Paths, plan_paths
 from gpuselect.linear.logistic.hessians import HessianStepper
 from gpuselect.linear.logistic.loss import LogLoss
@@ -30,7 +30,7 @@ _DENSE_OPERATIONS, _SPARSE_OPERATIONS, _NEGLIGIBLE_OPERATIONS = 600, 3000, 3e7
 _WITH_CLASSES, _WITH_CLASSES_AND_L1 = 0.25, 4
 
 
-class _Kind(NamedTuple):
+class Kind(NamedTuple):
     """What models must have in common to advance together."""
 
     fit_intercept: bool
@@ -38,10 +38,13 @@ class _Kind(NamedTuple):
     class_weight: str
 
 
-class _Training(NamedTuple):
+class Training(NamedTuple):
     split: Split
     classes: HostArray
-    weights: HostArray
+    factors: HostArray
+    """Of the weights of each of the data's classes."""
+    sizes: HostArray
+    """The weight of each of its own classes, with those factors."""
 
 
 class LogisticFamily(LinearFamily):
@@ -71,7 +74,7 @@ class LogisticFamily(LinearFamily):
         for window in self.windows(splits, most):
             for kind, paths in groups.items():
                 indices = [index for members in paths.members for index in members]
-                by_classes: dict[bytes, list[_Training]] = {}
+                by_classes: dict[bytes, list[Training]] = {}
                 for split in window:
                     try:
                         training = self._training(split, candidates[indices[0]].class_weight)
@@ -84,35 +87,34 @@ class LogisticFamily(LinearFamily):
                     for trainings in by_classes.values():
                         yield from self._follow(trainings, kind, part)
 
-    def _training(self, split: Split, class_weight: Any) -> _Training:
-        y, weights = self.data.y, self.row_weights(split)
-        (classes,) = np.nonzero(np.bincount(y[split.train]))
+    def _training(self, split: Split, class_weight: Any) -> Training:
+        counts, weights = self.class_sizes(split.train)
+        (classes,) = np.nonzero(counts)
         if len(classes) < 2:
             raise ValueError(
                 "LogisticRegression needs samples of at least 2 classes in the data, but the data "
                 f"contains only one class: {self._labels[classes].tolist()[0]!r}"
             )
-        if class_weight is not None:
-            factors, sizes = np.zeros(len(self._labels)), np.bincount(y, weights)[classes]
-            factors[classes] = class_factors(class_weight, self._labels[classes], sizes)
-            weights *= factors[y]
-            require_some_weight(weights)
-        return _Training(split, classes, weights)
+        factors = np.zeros(len(self._labels))
+        factors[classes] = class_factors(class_weight, self._labels[classes], weights[classes])
+        sizes = (weights * factors)[classes]
+        require_some_weight(sizes)
+        return Training(split, classes, factors, sizes)
 
-    def _row_space(self, kind: _Kind) -> RowSpace | None:
+    def _row_space(self, kind: Kind) -> RowSpace | None:
         if not kind.has_l1 and kind.fit_intercept not in self._row_spaces:
             self._row_spaces[kind.fit_intercept] = find_row_space(self.design(kind.fit_intercept))
         return None if kind.has_l1 else self._row_spaces[kind.fit_intercept]
 
-    def _working_design(self, kind: _Kind) -> Design:
+    def _working_design(self, kind: Kind) -> Design:
         space = self._row_space(kind)
         return space.design if space else self.design(kind.fit_intercept)
 
-    def _footprint(self, kind: _Kind) -> Footprint:
-        design, n_outputs = self._working_design(kind), _count_outputs(len(self._labels))
+    def _footprint(self, kind: Kind) -> Footprint:
+        design, n_outputs = self._working_design(kind), count_outputs(len(self._labels))
         size = n_outputs * (design.n_features + 1)
-        if _hessian_pays(design, n_outputs, kind.has_l1):
-            lane = _HESSIANS_PER_LANE * size**2 + 4 * design.n_rows
+        if self._uses_hessian(design, n_outputs, kind.has_l1):
+            lane = _HESSIANS_PER_LANE * size**2 + 4 * self.n_rows_here
         else:
             lane = _VECTORS_PER_LANE * (size + n_outputs * design.n_rows // 2)
             lane += _hessian_pays(design, 1, False) * _HESSIANS_PER_LANE * size * design.n_features
@@ -120,30 +122,43 @@ class LogisticFamily(LinearFamily):
         self.resources.require(8 * lane, what, "Use fewer of either.")
         return Footprint(8 * lane, 24 * n_outputs * self.data.X.shape[1])
 
-    def _follow(self, trainings: list[_Training], kind: _Kind, paths: Paths) -> Iterator[Batch]:
+    def _follow(self, trainings: list[Training], kind: Kind, paths: Paths) -> Iterator[Batch]:
         device, began = self.resources.device, perf_counter()
         design, classes = self._working_design(kind), trainings[0].classes
-        shape = _count_outputs(len(classes)), design.n_features + 1
-        labels = np.minimum(np.searchsorted(classes, self.data.y), len(classes) - 1)
-        weights = np.stack([training.weights for training in trainings])
-        totals = weights.sum(axis=1)
-        weights /= totals[:, None]
+        shape = count_outputs(len(classes)), design.n_features + 1
+        totals = np.array([training.sizes.sum() for training in trainings])
+        factors = np.stack([training.factors for training in trainings]) / totals[:, None]
         lanes = Lanes(device, paths, len(trainings), shape, totals)
         start = np.zeros((len(trainings), *shape))
         if kind.fit_intercept:
-            start[:, :, -1] = [_prior(labels, one, len(classes)) for one in weights]
-        loss = LogLoss(design, device.put(labels), shape[0], device.put(weights))
-        stepper, first = _stepper(design, kind, len(lanes), shape), device.put(start[lanes.source])
+            start[:, :, -1] = [_prior(training.sizes) for training in trainings]
+        loss = self._loss(design, trainings, factors)
+        stepper = self._stepper(design, kind, len(lanes), shape)
+        first = device.put(start[lanes.source])
         with self.resources.own_threads(), paths.advancing(len(trainings)):
-            units = device.take_rows(_units(design, loss.weights), lanes.source)
+            units = device.take_rows(_units(device.xp, loss.mean_squares()), lanes.source)
             follow_paths(loss.of_lanes(lanes.source), stepper, lanes, first, units)
         coef, intercept = self._finished(kind, lanes.solutions)
         seconds = self.seconds_since(began) / len(trainings)
-        for i, (split, _, _) in enumerate(trainings):
+        for i, (split, *_) in enumerate(trainings):
             solution = Solution(coef[i, ...], intercept[i, ...], lanes.progress[i, :, None])
             yield LinearBatch(split, paths.members, classes, seconds, self.resources, solution, 1)
 
-    def _finished(self, kind: _Kind, params: Array) -> tuple[Array, Array]:
+    def _loss(self, design: Design, trainings: list[Training], factors: HostArray) -> LogLoss:
+        rows = [training.split.train for training in trainings]
+        return local_loss(design, self.data, rows, trainings[0].classes, factors)
+
+    def _uses_hessian(self, design: Design, n_outputs: int, has_l1: bool) -> bool:
+        return _hessian_pays(design, n_outputs, has_l1)
+
+    def _stepper(self, design: Design, kind: Kind, n_lanes: int, shape: tuple[int, int]) -> Stepper:
+        if self._uses_hessian(design, shape[0], kind.has_l1):
+            return HessianStepper(design, n_lanes, shape[0] * shape[1])
+        if kind.has_l1:
+            return ColumnStepper()
+        return GradientStepper(design, Whitening if _hessian_pays(design, 1, False) else Scaling)
+
+    def _finished(self, kind: Kind, params: Array) -> tuple[Array, Array]:
         """Coefficients and intercepts for the user's X, from (sets, models, outputs, width)."""
         xp, space = self.resources.xp, self._row_space(kind)
         coef, intercept, has_many = params[..., :-1], params[..., -1], params.shape[2] > 1
@@ -160,25 +175,36 @@ class LogisticFamily(LinearFamily):
         ) if has_many else intercept
 
 
-def _kind_of(candidate: Any) -> _Kind:
+def _kind_of(candidate: Any) -> Kind:
     penalty = candidate._penalty()
     has_l1 = penalty.l1_ratio * penalty.strength > 0
-    return _Kind(bool(candidate.fit_intercept), has_l1, repr(candidate.class_weight))
+    return Kind(bool(candidate.fit_intercept), has_l1, repr(candidate.class_weight))
 
 
-def _count_outputs(n_classes: int) -> int:
+def count_outputs(n_classes: int) -> int:
     return 1 if n_classes == 2 else n_classes
 
 
-def _prior(labels: HostArray, weights: HostArray, n_classes: int) -> HostArray:
-    logs: HostArray = np.log(np.maximum(np.bincount(labels, weights, n_classes), 1e-12))
-    return logs[1:] - logs[0] if n_classes == 2 else logs
+def local_loss(
+    design: Design, data: Dataset, rows: list[HostArray], classes: HostArray, factors: HostArray
+) -> LogLoss:
+    """Of several training sets, with a factor on the weights of each set and class."""
+    put = design.resources.device.put
+    labels = np.minimum(np.searchsorted(classes, data.y), len(classes) - 1)
+    weights = np.stack([row_weights(data, of_set) for of_set in rows])
+    for of_set, of_classes in zip(weights, factors, strict=True):
+        of_set *= of_classes[data.y]
+    return LogLoss(design, put(labels), count_outputs(len(classes)), put(weights))
 
 
-def _units(design: Design, weights: Array) -> Array:
+def _prior(sizes: HostArray) -> HostArray:
+    logs: HostArray = np.log(np.maximum(sizes / sizes.sum(), 1e-12))
+    return logs[1:] - logs[0] if len(sizes) == 2 else logs
+
+
+def _units(xp: Any, mean_squares: Array) -> Array:
     """Each column's root mean square, and at least 1: rounding blurs a large column's gradient."""
-    xp, (means, squares) = design.resources.xp, design.columns(weights)
-    sizes = xp.concat([squares + means**2, xp.ones_like(squares[:, :1])], axis=1)
+    sizes = xp.concat([mean_squares, xp.ones_like(mean_squares[:, :1])], axis=1)
     return xp.sqrt(xp.maximum(sizes, 1.0))[:, None, :]
 
 
@@ -191,11 +217,3 @@ def _hessian_pays(design: Design, n_outputs: int, has_l1: bool) -> bool:
     if n_outputs > 1:
         allowed *= _WITH_CLASSES_AND_L1 if has_l1 else _WITH_CLASSES
     return (design.n_rows + 4 * size) * size**2 <= allowed
-
-
-def _stepper(design: Design, kind: _Kind, n_lanes: int, shape: tuple[int, int]) -> Stepper:
-    if _hessian_pays(design, shape[0], kind.has_l1):
-        return HessianStepper(design, n_lanes, shape[0] * shape[1])
-    if kind.has_l1:
-        return ColumnStepper()
-    return GradientStepper(design, Whitening if _hessian_pays(design, 1, False) else Scaling)

@@ -4,8 +4,6 @@ A Hessian costs many gradients. So it comes from a sample of the rows, follows t
 updates, and is made afresh only when it predicts badly. That affects the speed and not the answer.
 """
 
-from functools import cached_property
-
 import numpy as np
 
 from gpuselect.backend.resources import Resources
@@ -38,16 +36,11 @@ class HessianStepper(Stepper):
         """For each lane's next Hessian, or 0 while the last one serves."""
         self._decrease = np.full(n_lanes, np.inf)
 
-    @cached_property
-    def _shuffled_rows(self) -> HostArray:
-        return np.random.default_rng(0).permutation(self._n_rows)
-
     def step(self, loss: LogLoss, point: Point, l1: HostArray, l2: HostArray) -> Array:
         resources, device, xp = self._resources, self._resources.device, self._resources.xp
         for n_rows in np.unique(self._wanted_rows[self._wanted_rows > 0]).tolist():
             (lanes,) = np.nonzero(self._wanted_rows == n_rows)
-            rows = np.sort(self._shuffled_rows[:n_rows]) if 1.5 * n_rows < self._n_rows else None
-            fresh = loss.of_lanes(lanes).hessian(device.take_rows(point.params, lanes), rows)
+            fresh = loss.of_lanes(lanes).hessian(device.take_rows(point.params, lanes), n_rows)
             self._hessian = with_lanes(self._hessian, lanes, fresh)
         self._wanted_rows[:] = 0
         if l1.any():

@@ -93,8 +93,8 @@ class LogLoss:
         result *= 1 / xp.sum(result, axis=1, keepdims=True)
         return result, result
 
-    def hessian(self, params: Array, rows: HostArray | None) -> Array:
-        """(lanes, parameters, parameters), estimated from a sample of `rows` if one is given."""
+    def hessian(self, params: Array, n_rows: int) -> Array:
+        """(lanes, parameters, parameters), estimated from a sample of about `n_rows`."""
         device, xp = self.design.resources.device, self.design.resources.xp
 
         def roots(index: HostArray | slice, block: Array) -> Array:
@@ -102,8 +102,13 @@ class LogLoss:
             chances, variances = self.probabilities(self.decisions(block, params))
             return xp.sqrt(weights) * (xp.sqrt(variances) if self.n_outputs == 1 else chances)
 
-        result = self.design.grams(roots, params.shape[:2], rows)
+        result = self.design.grams(roots, params.shape[:2], self.design.sample(n_rows))
         return result if self.n_outputs == 1 else self._between_classes(result, params.shape[2])
+
+    def mean_squares(self) -> Array:
+        """Of each column, under each lane's weights."""
+        xp, (means, squares) = self.design.resources.xp, self.design.columns(self.weights)
+        return squares + means**2 * xp.sum(self.weights, axis=1, keepdims=True)
 
     def _between_classes(self, products: Array, width: int) -> Array:
         """The blocks of a row of the Hessian sum to zero, which gives the diagonal one exactly."""

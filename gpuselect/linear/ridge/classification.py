@@ -22,12 +22,10 @@ class RidgeClassifierFamily(LinearFamily):
         super().__init__(data, resources, seed)
         assert data.classes is not None
         self._labels = data.classes
-        signs = np.where(data.y[:, None] == np.arange(len(data.classes)), 1.0, -1.0)
-        self._signs = signs[:, 1:] if len(data.classes) == 2 else signs
         self._last: tuple[bytes, RidgeFamily] | None = None
 
     def _fit(self, splits: Iterator[Split], candidates: Sequence[Any]) -> Iterator[Batch | Failure]:
-        for window in self.windows(splits, 32 * len(self.data.y)):
+        for window in self.windows(splits, 32 * self.n_rows_here):
             for indices in _by_class_weight(candidates):
                 group = [candidates[i] for i in indices]
                 runs: dict[bytes, tuple[HostArray, list[Split]]] = {}
@@ -75,7 +73,7 @@ class RidgeClassifierFamily(LinearFamily):
 
     def _factors(self, class_weight: Any, rows: HostArray) -> HostArray:
         """As in scikit-learn, "balanced" evens out the classes' counts and not their weights."""
-        sizes, factors = np.bincount(self.data.y[rows]), np.ones(len(self._labels))
+        sizes, factors = self.class_sizes(rows)[0], np.ones(len(self._labels))
         (present,) = np.nonzero(sizes)
         factors[present] = class_factors(class_weight, self._labels[present], sizes[present])
         return factors
@@ -83,12 +81,14 @@ class RidgeClassifierFamily(LinearFamily):
     def _regression(self, factors: HostArray) -> RidgeFamily:
         """The last one is kept, with the moments that a refit needs."""
         if self._last is None or self._last[0] != factors.tobytes():
-            weights = self.data.weights
-            if (factors != 1).any():
-                weights = factors[self.data.y] * (1 if weights is None else weights)
-            data = replace(self.data, y=self._signs, classes=None, weights=weights)
-            self._last = factors.tobytes(), RidgeFamily(data, self.resources)
+            self._last = factors.tobytes(), self._open_regression(factors)
         return self._last[1]
+
+    def _open_regression(self, factors: HostArray) -> RidgeFamily:
+        signs, weights = signed(self.data.y, self.data.weights, factors)
+        return RidgeFamily(
+            replace(self.data, y=signs, classes=None, weights=weights), self.resources
+        )
 
     def _as_classifiers(self, batch: Batch | Failure, indices: list[int]) -> Batch | Failure:
         """Keep the outputs of the classes that the training rows have."""
@@ -96,7 +96,7 @@ class RidgeClassifierFamily(LinearFamily):
             return batch._replace(candidates=[indices[i] for i in batch.candidates])
         assert isinstance(batch, LinearBatch)
         device, (coef, intercept, progress, _) = self.resources.device, batch.solution
-        (classes,) = np.nonzero(np.bincount(self.data.y[batch.split.train]))
+        (classes,) = np.nonzero(self.class_sizes(batch.split.train)[0])
         kept = classes if len(classes) > 2 else classes[-1:] * (len(self._labels) > 2)
         coef, intercept = (device.xp.take(a, device.put(kept), axis=1) for a in (coef, intercept))
         if len(classes) == 1:
@@ -105,6 +105,16 @@ class RidgeClassifierFamily(LinearFamily):
         solution = batch.solution._replace(coef=coef, intercept=intercept, progress=progress)
         members = _among(indices, batch.members)
         return replace(batch, members=members, classes=classes, solution=solution, moments=None)
+
+
+def signed(
+    y: HostArray, weights: HostArray | None, factors: HostArray
+) -> tuple[HostArray, HostArray | None]:
+    """The regression's targets and weights. `factors` has one for each class."""
+    signs = np.where(y[:, None] == np.arange(int(len(factors) == 2), len(factors)), 1.0, -1.0)
+    if (factors != 1).any():
+        weights = factors[y] * (1 if weights is None else weights)
+    return signs, weights
 
 
 def _by_class_weight(candidates: Sequence[Any]) -> list[list[int]]:

@@ -17,6 +17,7 @@ from gpuselect.linear.batch import Solution
 from gpuselect.linear.estimator import LinearClassifier, LinearRegressor, seconds_of_moments
 from gpuselect.linear.ridge.classification import RidgeClassifierFamily
 from gpuselect.linear.ridge.family import RidgeFamily
+from gpuselect.linear.spread.families import SpreadRidgeClassifierFamily, SpreadRidgeFamily
 
 _DOMAINS = {
     "fit_intercept": p.BOOLEAN,
@@ -44,6 +45,7 @@ _RIDGE_DOMAINS = _DOMAINS | {
 
 class LeastSquares(Learner):
     _family: ClassVar[type[Family]] = RidgeFamily
+    _spread_family: ClassVar[type[Family]] = SpreadRidgeFamily
     _unsupported: ClassVar[Mapping[str, Callable[[Any], Any]]] = {"positive": bool}
     tol: float
 
@@ -138,6 +140,7 @@ class RidgeClassifier(LinearClassifier, Penalised):
     """
 
     _family = RidgeClassifierFamily
+    _spread_family = SpreadRidgeClassifierFamily
     _domains = _RIDGE_DOMAINS | {"class_weight": p.CLASS_WEIGHTS}
 
     def __init__(

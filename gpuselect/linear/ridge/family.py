@@ -12,7 +12,7 @@ from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.batches import Batch, Dataset, Failure, LeftOut
 from gpuselect.linear.batch import LinearBatch, Solution
-from gpuselect.linear.family import LinearFamily, suits_dense_solvers
+from gpuselect.linear.family import LinearFamily, row_weights, suits_dense_solvers
 from gpuselect.linear.passes import Passes
 from gpuselect.linear.ridge.krylov import HISTORY, krylov_paths
 from gpuselect.linear.ridge.left_out import leave_out_tall, leave_out_wide
@@ -41,6 +41,9 @@ class RidgeFamily(LinearFamily):
         self._passes = Passes(self._table)
         self._is_direct = suits_dense_solvers(data.X)
 
+    def _is_tall(self, n_rows: int) -> bool:
+        return n_rows > self._table.n_features
+
     def _fit(self, splits: Iterator[Split], candidates: Sequence[Any]) -> Iterator[Batch | Failure]:
         groups, misfits = self._groups(candidates)
         failures: list[Failure] = []
@@ -49,7 +52,7 @@ class RidgeFamily(LinearFamily):
             failures.extend(Failure(split.number, [i], error) for i, error in misfits.items())
             if not self._is_direct:
                 return self._fit_iteratively
-            return self._fit_tall if len(split.train) > self._table.n_features else self._fit_wide
+            return self._fit_tall if self._is_tall(len(split.train)) else self._fit_wide
 
         for fit, run in groupby(splits, method):
             yield from fit(run, groups) if groups else ()
@@ -59,7 +62,7 @@ class RidgeFamily(LinearFamily):
         groups, _ = self._groups(candidates)
         if not self._is_direct:
             shared, source = ["the splits advance side by side"], "run of conjugate gradients"
-        elif len(self.data.y) <= self._table.n_features:
+        elif not self._is_tall(len(self.data.y)):
             shared, source = [], "dual problem"
         else:
             shared, source = ["one pass of second moments for the splits"], "moments"
@@ -135,7 +138,7 @@ class RidgeFamily(LinearFamily):
         n_alphas = max(len(group.problem.alphas) for group in groups)
         lane_bytes = 8 * table.n_targets * ((HISTORY + 8) * table.n_features + 8 * n_rows)
         for window in self.windows(splits, lane_bytes + n_alphas * self._model_bytes()):
-            weights = np.stack([self.row_weights(split) for split in window])
+            weights = np.stack([row_weights(self.data, split.train) for split in window])
             for group in groups:
                 start, design = perf_counter(), self.design(group.problem.fit_intercept)
                 with self.resources.own_threads():

@@ -1,0 +1,1 @@
+"""Linear models of rows in partitions, which return sums for the usual solvers."""
