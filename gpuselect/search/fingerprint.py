@@ -23,6 +23,7 @@ from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import LeaveOneOut
 
+from gpuselect.backend.partitions import DaskParts, gather, is_dask
 from gpuselect.backend.placement import to_host
 from gpuselect.search.evaluation import Options
 from gpuselect.search.task import OUT_OF_BAG, Task
@@ -65,7 +66,7 @@ def _hash(parts: Iterable[Any]) -> str:
 
 
 def _splits(task: Task) -> Any:
-    if task.cv == OUT_OF_BAG or type(task.cv) is LeaveOneOut:
+    if task.cv == OUT_OF_BAG or type(task.cv) is LeaveOneOut or is_dask(task.X):
         return task.cv
     # A copy, so that a generator in the splitter is not moved on.
     splits = task.with_splits(deepcopy(task.cv), task.expected_splits).splits()
@@ -89,6 +90,8 @@ def _describe(value: Any, around: tuple[int, ...]) -> Any:
         return list(map(inner, value))
     if isinstance(value, type) or inspect.ismodule(value):
         return _name(value)
+    if is_dask(value):
+        return gather(digest, DaskParts.of(value))
     if hasattr(value, "shape"):
         return _table(to_host(value))
     return [_name(value if hasattr(value, "__qualname__") else type(value)), inner(_parts(value))]
