@@ -18,6 +18,7 @@ from gpuselect.plots.heat_map import plot_heat_map
 from gpuselect.plots.paths import plot_regularization_path
 from gpuselect.plots.roc import plot_roc_curve
 from gpuselect.plots.validation import plot_validation_curve
+from gpuselect.report.page import write_report
 from gpuselect.resampling.bootstrap import Bootstrap
 from gpuselect.saving.archive import load, save
 from gpuselect.search.curves import learning_curve, validation_curve
@@ -84,4 +85,5 @@ __all__ = [
     "select",
     "show_config",
     "validation_curve",
+    "write_report",
 ]

@@ -339,6 +339,16 @@ def test_a_roc_curve_counts_the_rows_above_each_threshold(backend, ax):
     assert np.trapezoid(drawn[1], drawn[0]) == pytest.approx(area)
 
 
+@pytest.mark.parametrize("method", ["predict_proba", "decision_function"])
+def test_the_lesser_class_can_be_the_positive_one(method, ax):
+    labels = np.where(y > 200, "high", "usual")
+    model = linear_model.LogisticRegression().fit(X, labels)
+    gs.plot_roc_curve(getattr(model, method)(X), y=labels, pos_label="high", ax=ax)
+    expected = metrics.roc_curve(labels, model.predict_proba(X)[:, 0], pos_label="high")
+    np.testing.assert_allclose(line(ax, "AUC"), expected[:2])
+    assert ax.get_title("left") == "The positive class is high."
+
+
 def test_of_many_classes_the_hardest_are_named():
     rows, codes = make_classification(600, 8, n_informative=6, n_classes=12, random_state=0)
     labels = np.array(list("abcdefghijkl"))[codes]

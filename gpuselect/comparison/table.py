@@ -93,13 +93,13 @@ class Comparison:
         )
 
     def _cells(self) -> list[list[str]]:
-        style, level = _number_style(self.rows[0]), f"{100 * (1 - self.alpha):g}%"
+        best, level = self.rows[0].interval, f"{100 * (1 - self.alpha):g}%"
         head = ["model", f"mean {self.measure}", f"{level} interval", "difference", "adjusted p"]
         lines = [[*head, "verdict"]]
         for place, row in enumerate(self.rows[:MOST_SHOWN]):
-            mean, low, high = (_number(value, style) for value in (row.mean, *row.interval))
+            mean, low, high = (format_like(value, best) for value in (row.mean, *row.interval))
             p_value = "<0.001" if row.p_value < 0.001 else f"{row.p_value:.3f}"
-            tested = [_number(row.difference, style, "+"), p_value] if place else ["", ""]
+            tested = [format_like(row.difference, best, "+"), p_value] if place else ["", ""]
             lines.append([row.name, mean, f"{low} to {high}", *tested, row.verdict])
         return [list(map(printable, line)) for line in lines]
 
@@ -109,15 +109,12 @@ class Comparison:
         return [rest] * bool(hidden) + self.description.splitlines()
 
 
-def _number_style(best: Row) -> str:
-    """Enough decimals for two digits of the best one's interval."""
-    width = best.interval.high - best.interval.low
+def format_like(value: float, interval: Interval, sign: str = "") -> str:
+    """With enough decimals for two digits of the interval's width."""
+    width = interval.high - interval.low
     decimals = 1 - floor(log10(width)) if width > 0 and isfinite(width) else 3
-    return f".{max(decimals, 0)}f" if decimals <= 8 else ".3e"
-
-
-def _number(value: float, style: str, sign: str = "") -> str:
-    return format(value, sign + (style if abs(value) < 1e12 else ".3e"))
+    style = f".{max(decimals, 0)}f" if decimals <= 8 and abs(value) < 1e12 else ".3e"
+    return format(value, sign + style)
 
 
 def printable(text: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import count, takewhile
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from gpuselect.backend.types import HostArray
 from gpuselect.plots.levels import Levels, key_of, label_of
 from gpuselect.plots.measures import Measure, measure_of
 from gpuselect.search.scorers import SINGLE, default_scoring, is_multimetric
+from gpuselect.selection.result import Selection
 from gpuselect.tuned.logistic import LogisticRegressionCV
 from gpuselect.tuned.shell import as_grid
 
@@ -83,7 +85,13 @@ class Candidates:
 
 
 def read_candidates(source: Any, scoring: Any) -> Candidates:
-    """`source` is a fitted search, or a linear model that chose its own penalty."""
+    """`source` is a fitted search or its `cv_results_`, a selection, or a self-tuning model."""
+    if isinstance(source, Selection):
+        if scoring not in (None, source.metric_):
+            raise ValueError(f"The selection was scored by {source.metric_!r}, not {scoring!r}.")
+        source, scoring = source.cv_results_[source.best_name_], source.metric_
+    if isinstance(source, Mapping):
+        return _of_results(source, scoring)
     if not hasattr(source, "fit"):
         raise TypeError(f"Expected a fitted search; got {type(source).__name__}.")
     check_is_fitted(source)
@@ -114,11 +122,8 @@ def read_curve(scores: Any, name: str | None, values: Any, scoring: Any) -> Cand
 
 def _of_search(search: Any, wanted: Any) -> Candidates:
     results, scoring = search.cv_results_, search.scoring
-    known = [k.removeprefix("rank_test_") for k in results if k.startswith("rank_test_")]
     if search.multimetric_:
-        key = wanted or (search.refit if search.refit in known else known[0])
-        if key not in known:
-            raise ValueError(f"scoring must be one of the search's scores, {known}; got {key!r}.")
+        key = _score_key(results, wanted or (isinstance(search.refit, str) and search.refit))
         scoring = scoring[key] if isinstance(scoring, dict) else key
         measure = measure_of(scoring if is_multimetric(search.scoring) else None, key)
     else:
@@ -126,12 +131,31 @@ def _of_search(search: Any, wanted: Any) -> Candidates:
         if wanted not in (None, scoring):
             raise ValueError(f"The search was scored by {scoring!r}, not {wanted!r}.")
         measure = measure_of(scoring)
+    return _tabled(results, key, measure, getattr(search, "best_params_", None))
 
+
+def _of_results(results: Mapping[str, Any], scoring: Any) -> Candidates:
+    """A lone score's column does not say what it measures, so `scoring` may."""
+    if "params" not in results:
+        raise ValueError("Expected the cv_results_ of one search, and this dict has no 'params'.")
+    key = SINGLE if f"rank_test_{SINGLE}" in results else _score_key(results, scoring)
+    best = results["params"][np.argmin(results[f"rank_test_{key}"])]
+    return _tabled(results, key, measure_of(scoring or key), best)
+
+
+def _score_key(results: Mapping[str, Any], wanted: Any) -> str:
+    known = [key.removeprefix("rank_test_") for key in results if key.startswith("rank_test_")]
+    if wanted and wanted not in known:
+        raise ValueError(f"scoring must be one of the search's scores, {known}; got {wanted!r}.")
+    return wanted or known[0]
+
+
+def _tabled(results: Mapping[str, Any], key: str, measure: Measure, chosen: Any) -> Candidates:
     def on_splits(part: str) -> HostArray:
-        return np.stack([results[f"split{i}_{part}_{key}"] for i in range(search.n_splits_)], 1)
+        names = takewhile(results.__contains__, (f"split{i}_{part}_{key}" for i in count()))
+        return np.stack([results[name] for name in names], axis=1)
 
     train = on_splits("train") if f"mean_train_{key}" in results else None
-    chosen = getattr(search, "best_params_", None)
     return Candidates(results["params"], on_splits("test"), train, measure, chosen)
 
 

@@ -1,13 +1,16 @@
 """Models' means, with their intervals and verdicts."""
 
+from textwrap import wrap
 from typing import Any
 
 import numpy as np
 
-from gpuselect.comparison.table import MOST_SHOWN, Comparison
+from gpuselect.comparison.table import MOST_SHOWN, Comparison, printable
 from gpuselect.plots.canvas import GREY, Axes, finish, open_axes, plain
 from gpuselect.plots.measures import measure_of
+from gpuselect.selection.result import Selection
 
+_LINE = 32
 _STYLES: dict[str, dict[str, Any]] = {
     "best": {"color": "C0", "marker": "D"},
     "not shown to be worse": {"color": "C0", "marker": "o", "markerfacecolor": "white"},
@@ -31,7 +34,7 @@ def plot_comparison(comparison: Any, *, ax: Axes | None = None) -> Axes:
     -------
     matplotlib.axes.Axes
     """
-    comparison = getattr(comparison, "comparison", comparison)
+    comparison = comparison.comparison_ if isinstance(comparison, Selection) else comparison
     if not isinstance(comparison, Comparison):
         raise TypeError(f"Expected the result of compare; got {type(comparison).__name__}.")
     rows, measure = comparison.rows[:MOST_SHOWN], measure_of(comparison.measure)
@@ -45,9 +48,10 @@ def plot_comparison(comparison: Any, *, ax: Axes | None = None) -> Axes:
         if len(places := np.flatnonzero(kinds == kind)):
             ax.hlines(places, *bounds[places].T, color=style["color"])
             ax.plot(means[places], places, linestyle="none", label=kind, **style)
-    ax.set_yticks(range(len(rows)), [plain(row.name) for row in rows])
+    ax.set_yticks(range(len(rows)), [_folded(row.name) for row in rows], linespacing=0.9)
     ax.set_ylim(len(rows) - 0.5, -0.5)
-    ax.tick_params(axis="y", length=0)
+    is_folded = any(len(row.name) > _LINE for row in rows)
+    ax.tick_params(axis="y", length=0, labelsize="small" if is_folded else "medium")
     ax.locator_params("x", nbins=6)
     label = "rank (lower is better)" if comparison.omnibus else measure.label
     shown = f", for the best {len(rows)} of {len(comparison.rows):,}" * (rows != comparison.rows)
@@ -58,6 +62,12 @@ def plot_comparison(comparison: Any, *, ax: Axes | None = None) -> Axes:
     small: dict[str, Any] = {"fontsize": "small", "title_fontsize": "small", "frameon": False}
     ax.legend(title=title, alignment="right", **above, **spacing, **small)
     return ax
+
+
+def _folded(name: str) -> str:
+    """On two lines at most."""
+    first, *rest = wrap(printable(name), _LINE) or [""]
+    return "\n".join(plain(line, _LINE) for line in (first, " ".join(rest)) if line)
 
 
 def height_for(comparison: Comparison) -> float:

@@ -33,7 +33,7 @@ def plot_heat_map(
     Parameters
     ----------
     search : fitted search
-        A fitted `ElasticNetCV` or `LogisticRegressionCV` serves as one.
+        Or whatever `plot_validation_curve` takes in place of one.
     x, y : str, default=None
         By default, the parameters with the most values.
     hold : dict, default=None

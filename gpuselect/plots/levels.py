@@ -59,6 +59,11 @@ class Levels:
             return
         scale = scale_for(self.positions)
         getattr(ax, f"set_{side}scale")(**scale)
+        if scale["value"] == "log" and self.positions[-1] < 200 * self.positions[0]:
+            axis = getattr(ax, f"{side}axis")  # powers of ten alone would be too few
+            axis.get_major_locator().set_params(subs=(1, 2, 5))
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_formatter("")
         if scale["value"] == "linear" and all(isinstance(value, int) for value in self.values):
             ax.locator_params(side, integer=True)  # type: ignore[arg-type]
 

@@ -30,7 +30,13 @@ class _Curve(NamedTuple):
 
 
 def plot_roc_curve(
-    model: Any, X: Any = None, y: Any = None, *, label: str | None = None, ax: Axes | None = None
+    model: Any,
+    X: Any = None,
+    y: Any = None,
+    *,
+    pos_label: Any = None,
+    label: str | None = None,
+    ax: Axes | None = None,
 ) -> Axes:
     """Draw a classifier's ROC curve, with the area under it.
 
@@ -45,6 +51,8 @@ def plot_roc_curve(
     X : rows that the classifier did not train on, default=None
         Not needed with scores.
     y : their classes
+    pos_label : class, default=None
+        Draw only this class against the rest. Of two classes, the greater by default.
     label : str, default=None
         The curve's name in the legend, to tell several calls on one `ax` apart.
     ax : matplotlib.axes.Axes, default=None
@@ -60,7 +68,7 @@ def plot_roc_curve(
     models = model if isinstance(model, Mapping) else {label: model}
     if not models:
         raise ValueError("There are no models to draw.")
-    curves = {name: _curves(one, X, y) for name, one in models.items()}
+    curves = {name: _curves(one, X, y, pos_label) for name, one in models.items()}
 
     ax = open_axes(ax)
     ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.8, linestyle=":")
@@ -79,7 +87,7 @@ def plot_roc_curve(
     return ax
 
 
-def _curves(model: Any, X: Any, y: HostArray) -> dict[Any, _Curve]:
+def _curves(model: Any, X: Any, y: HostArray, positive: Any) -> dict[Any, _Curve]:
     """By class. Two classes have one, and a class that `y` lacks has none."""
     present = np.unique(y)
     if len(present) < 2:
@@ -89,15 +97,20 @@ def _curves(model: Any, X: Any, y: HostArray) -> dict[Any, _Curve]:
     scores, classes = scores.reshape(len(scores), -1), np.asarray(on_host(classes)).tolist()
     if unknown := [one for one in present.tolist() if one not in classes]:
         raise ValueError(f"y has classes that the model does not know: {unknown[:5]}.")
-    if scores.shape[0] != len(y) or scores.shape[1] not in (len(classes), len(classes) == 2):
+    if scores.shape[0] != len(y) or scores.shape[1] not in (len(classes), int(len(classes) == 2)):
         raise ValueError(
             f"y has {len(y)} rows and {len(classes)} classes, but the scores have shape "
             f"{scores.shape}."
         )
-    if len(classes) == 2:
-        classes, scores = classes[1:], scores[:, -1:]
-    columns = zip(classes, scores.T, strict=True)
-    rates = {one: roc_curve(y == one, column)[:2] for one, column in columns if one in present}
+    if positive is not None and positive not in present.tolist():
+        raise ValueError(f"pos_label must be a class that y has; got {positive!r}.")
+    if scores.shape[1] == 1:
+        scores = np.hstack([-scores, scores])
+    drawn = classes[1:] if len(classes) == 2 else present.tolist()
+    rates = {
+        one: roc_curve(y == one, scores[:, classes.index(one)])[:2]
+        for one in (drawn if positive is None else [positive])
+    }
     return {one: _Curve(*pair, auc(*pair)) for one, pair in rates.items()}
 
 

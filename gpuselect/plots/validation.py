@@ -41,7 +41,8 @@ def plot_validation_curve(
     Parameters
     ----------
     search : fitted search, or the result of `validation_curve`
-        A fitted `LassoCV`, `ElasticNetCV` or `LogisticRegressionCV` serves as a search.
+        A search's `cv_results_` serves too, as does a fitted `LassoCV`, `ElasticNetCV` or
+        `LogisticRegressionCV`. The result of `select` stands for its winner's search.
     param_name : str, default=None
         By default, the parameter with the most values.
     param_range : array-like, default=None
@@ -53,7 +54,7 @@ def plot_validation_curve(
         Draw only the candidates with these values.
     scoring : str, default=None
         Of a search's several scores, the one to draw: by default, the one that chose the winner.
-        With the result of `validation_curve`, the scorer that it was given.
+        With bare scores, the scorer that gave them.
     ax : matplotlib.axes.Axes, default=None
         By default, those of a new figure.
 
