@@ -43,24 +43,32 @@ class Column:
         return self.kind in (*USED_KINDS, "sparse")
 
 
-def learn_column(name: str, cells: Cells, distinct_rows: HostArray, finds_ids: bool) -> Column:
+def learn_column(name: str, cells: Cells, distinct_rows: HostArray, finds_counters: bool) -> Column:
+    """`finds_counters` takes numbers for ids by their pattern, and not only by their name."""
     cells, form = next(readings(cells), (cells, None)) if cells.kind == "text" else (cells, None)
     values = cells.values[distinct_rows]
     known = values[~np.isnan(values)]
-    if not len(known):
-        return Column(name, "empty")
     found = np.unique(known)
+    if not len(found):
+        return Column(name, "empty")
     if len(found) == 1 and len(known) == len(values):
         return Column(name, "constant")
-    is_unique = finds_ids and len(found) >= _NEARLY_ALL * len(values)
-    if cells.kind not in ("category", "text"):
-        is_id = is_unique and cells.kind == "number" and not form and _is_serial(name, found, known)
-        return Column(name, "id") if is_id else Column(name, cells.kind, format=form)
-    labels = cells.labelled().labels
+    is_unique = len(found) >= _NEARLY_ALL * len(values)
+    if cells.kind in ("category", "text"):
+        return _of_labels(name, cells.labelled().labels, len(known), is_unique)
+    if cells.kind == "number" and not form and not (found % 1).any():
+        # A float cannot tell the longest ids apart.
+        is_named = is_id_name(name) and (is_unique or found[-1] > 2**53)
+        if is_named or (finds_counters and len(found) == len(values) and _is_counter(known)):
+            return Column(name, "id")
+    return Column(name, cells.kind, format=form)
+
+
+def _of_labels(name: str, labels: Sequence[str], n_known: int, is_unique: bool) -> Column:
     has_words = _has_words(labels)
-    if is_unique and (_ID_NAME.search(name) or not has_words):
+    if is_unique and (is_id_name(name) or not has_words):
         return Column(name, "id")
-    if has_words and (len(found) > MOST_CATEGORIES or is_unique) and len(found) > len(known) / 5:
+    if has_words and (len(labels) > MOST_CATEGORIES or is_unique) and len(labels) > n_known / 5:
         return Column(name, "text")
     return Column(name, "category", tuple(labels))
 
@@ -72,18 +80,20 @@ def declared_column(name: str, cells: Cells, kind: str) -> Column:
     return Column(name, kind, format=next((f for read, f in ways if read.kind == kind), None))
 
 
-def _is_serial(name: str, found: HostArray, known: HostArray) -> bool:
-    """Whether distinct numbers were handed out, and not measured."""
-    if (found % 1).any():
+def is_id_name(name: str) -> bool:
+    return bool(_ID_NAME.search(name))
+
+
+def _is_counter(values: HostArray) -> bool:
+    """Whether distinct whole numbers were handed out, and not measured."""
+    n_rows, span = len(values), np.ptp(values) + 1
+    if _YEARS[0] <= values.min() <= values.max() <= _YEARS[1]:
         return False
-    if _ID_NAME.search(name):
+    if span == n_rows and values.min() in (0, 1):
         return True
-    if len(found) < len(known) or _YEARS[0] <= found[0] <= found[-1] <= _YEARS[1]:
-        return False
-    span = found[-1] - found[0] + 1
     # Measurements that lay this close together would have had ties.
-    is_crowded = len(found) ** 2 / (2 * span) >= _LEAST_COLLISIONS
-    return bool(is_crowded or (span == len(found) and found[0] in (0, 1)))
+    is_crowded = n_rows**2 / (2 * span) >= _LEAST_COLLISIONS
+    return bool(is_crowded and (span <= 2 * n_rows or (np.diff(values) > 0).all()))
 
 
 def _has_words(labels: Sequence[str]) -> bool:

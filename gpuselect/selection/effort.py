@@ -1,9 +1,11 @@
 """How much to try. It follows from the table's size and the budget, never from a clock."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from gpuselect.selection.features import Layout
-from gpuselect.selection.preparation import MOST_DENSE_WORDS
+from gpuselect.selection.findings import Finding
+from gpuselect.selection.preparation import MOST_NUMBERS, dense_words
 from gpuselect.selection.target import Target
 
 
@@ -23,17 +25,34 @@ _EFFORTS = {
     2e4: Effort(10, 2, False),
     1e5: Effort(5, 2, False),
     1e6: Effort(5, 1, False),
-    4e6: Effort(3, 1, True),
+    5e6: Effort(3, 1, True),
 }
-_MOST_WORK, _LEAST_ROWS = 1e7, 20_000
+_LEAST_ROWS = 20_000
 _COLUMNS_OF_OVERHEAD = 10
+_SECONDS_FOR_FULL_EFFORT = 30
 
 
-def choose_effort(layout: Layout, target: Target) -> Effort:
+def choose_effort(layout: Layout, target: Target, time_budget: float | None = None) -> Effort:
+    """Work is about the values that a round of boosting reads. A short budget magnifies it."""
     n_rows, n_classes = len(target.y), len(target.classes) if target.has_classes else 0
-    width = layout.n_dense + MOST_DENSE_WORDS * layout.has_sparse + _COLUMNS_OF_OVERHEAD
-    work_of_row = width * (n_classes if n_classes > 2 else 1)
+    width = min(layout.n_dense, MOST_NUMBERS) + dense_words(n_rows) * layout.has_sparse
+    haste = max(_SECONDS_FOR_FULL_EFFORT / time_budget, 1) if time_budget else 1
+    work_of_row = haste * (width + _COLUMNS_OF_OVERHEAD) * (n_classes if n_classes > 2 else 1)
     for most, effort in _EFFORTS.items():
         if n_rows * work_of_row <= most:
             return effort
-    return Effort(2, 1, True, max(int(_MOST_WORK / work_of_row), _LEAST_ROWS))
+    most_rows = max(int(most / work_of_row), _LEAST_ROWS)
+    return effort._replace(most_rows=most_rows if 1.25 * most_rows < n_rows else None)
+
+
+def about_effort(effort: Effort, unhurried: Effort) -> Iterator[Finding]:
+    if effort != unhurried:
+        grids = " and shorter grids" * (effort.is_lean != unhurried.is_lean)
+        message = f"The time budget cut the work to {effort.n_splits} splits{grids}."
+        yield Finding("budget", message)
+    if effort.most_rows:
+        message = (
+            f"Each split trained on a sample of {effort.most_rows:,} rows. The winner was fitted "
+            "on all rows, so it may do better than the estimate."
+        )
+        yield Finding("splits", message, n_rows=effort.most_rows)

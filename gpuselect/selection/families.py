@@ -22,15 +22,14 @@ from gpuselect.linear.lasso.estimators import Lasso
 from gpuselect.linear.logistic.estimator import LogisticRegression
 from gpuselect.linear.ridge.estimators import Ridge
 from gpuselect.selection.features import Layout
-from gpuselect.selection.preparation import Preparation
+from gpuselect.selection.preparation import MOST_NUMBERS, Preparation
 from gpuselect.selection.target import Target
 from gpuselect.trees.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
 from gpuselect.trees.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
 from gpuselect.trees.random_forest import RandomForestClassifier, RandomForestRegressor
 
 BASELINE = "baseline"
-STEP = "model__"
-"""What a parameter's name starts with, where the estimator follows a preparation."""
+_STEP = "model__"
 
 Grid = list[dict[str, list[Any]]]
 
@@ -42,6 +41,10 @@ class Family(NamedTuple):
     reads_table: bool = False
     """Whether it picks its own columns from the table as it came."""
 
+    def own_names(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        """With the learner's names for its parameters, and not the pipeline's."""
+        return {name.replace(_STEP * self.is_prepared, "", 1): v for name, v in params.items()}
+
 
 @dataclass(frozen=True)
 class Catalogue:
@@ -50,6 +53,7 @@ class Catalogue:
     layout: Layout
     target: Target
     is_lean: bool
+    is_timed: bool
     weighs_classes: bool
     seed: int
 
@@ -85,7 +89,7 @@ class Catalogue:
         return self._linear(LogisticRegression(max_iter=200), {"C": _rounded(penalties)})
 
     def _ridge(self) -> Family:
-        penalties = np.geomspace(1e-3, 100 * len(self.target.y), 24)
+        penalties = len(self.target.y) * np.geomspace(1e-5, 100, 22)
         return self._linear(Ridge(), {"alpha": _rounded(penalties[::-1])})
 
     def _lasso(self) -> Family:
@@ -137,16 +141,21 @@ class Catalogue:
 
     def _for_trees(self, model: Any, grid: Grid) -> Family:
         """Trees read missing values and codes as they are, so most tables need no preparation."""
+        layout = self.layout
+        is_raw = not (layout.crowded or layout.has_sparse or layout.n_dense > MOST_NUMBERS)
+        # A search takes a pipeline's splits one at a time, which lets a budget stop it.
+        is_raw = is_raw and not self.is_timed
+        categories = layout.categories if is_raw else range(len(layout.categories))
         for name in _named_parameters(model, "categorical_features"):
-            model.set_params(**{name: list(self.layout.categories) or None})
-        if self.layout.crowded or self.layout.has_sparse:
-            return self._prepared(model, grid, standardise=False, keep_sparse=False)
-        return Family(model, grid)
+            model.set_params(**{name: list(categories) or None})
+        if is_raw:
+            return Family(model, grid)
+        return self._prepared(model, grid, standardise=False, keep_sparse=False)
 
     def _prepared(self, model: Any, grid: Grid, standardise: bool, keep_sparse: bool) -> Family:
         has_classes = self.target.has_classes
         preparation = Preparation(self.layout, has_classes, standardise, keep_sparse, self.seed)
-        grid = [{STEP + name: values for name, values in part.items()} for part in grid]
+        grid = [{_STEP + name: values for name, values in part.items()} for part in grid]
         return Family(Pipeline([("prepare", preparation), ("model", model)]), grid, True)
 
     def _users(self, name: str, given: Any) -> Family:

@@ -1,12 +1,16 @@
 """What a reader must know about a table before trusting a score on it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from gpuselect.selection.columns import Column
+import numpy as np
+
+from gpuselect.selection.cells import Cells
+from gpuselect.selection.columns import Column, is_id_name
 from gpuselect.selection.target import Target
 
-_WARNINGS = "leak", "date"
+_WARNINGS = "leak", "date", "groups"
+_LEAST_GROUPS = 20
 _MOST_NAMED = 8
 _LEFT_OUT = {
     "id": "Left out as row ids",
@@ -18,8 +22,8 @@ _LEFT_OUT = {
 @dataclass(frozen=True)
 class Finding:
     kind: str
-    """"leak", "date", "id", "constant", "empty", "duplicates", "no_target", "task", "imbalance",
-    "splits", "budget" or "failure"."""
+    """One of "leak", "date", "groups", "id", "constant", "empty", "duplicates", "no_target",
+    "task", "imbalance", "splits", "budget" and "failure"."""
     message: str
     columns: tuple[str, ...] = ()
     n_rows: int | None = None
@@ -30,6 +34,23 @@ class Finding:
     def is_warning(self) -> bool:
         """Whether it may make the estimate wrong."""
         return self.kind in _WARNINGS
+
+
+def gravest_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    places = {kind: place for place, kind in enumerate(_WARNINGS)}
+    return tuple(sorted(findings, key=lambda finding: places.get(finding.kind, len(places))))
+
+
+def about_repeated_ids(columns: Iterable[tuple[Column, Cells]]) -> Iterator[Finding]:
+    for column, cells in columns:
+        if is_id_name(name := column.name):
+            found = np.unique(cells.values[~np.isnan(cells.values)])
+            if len(found) >= _LEAST_GROUPS and not (found % 1).any():
+                message = (
+                    f"The column {name!r} looks like an id that several rows share. If the model "
+                    f"is for new values of it, the scores flatter: pass groups={name!r}."
+                )
+                yield Finding("groups", message, (name,))
 
 
 def about_columns(columns: Sequence[Column], has_own_cv: bool) -> Iterator[Finding]:
@@ -70,7 +91,7 @@ def about_target(target: Target, n_rows: int, task: str, metric: str | None) -> 
             f"The classes are imbalanced: {rarest!r} has {count_of(count, 'row')} of "
             f"{len(target.y):,}."
         )
-        reason = f" So the metric is {metric}, which always guessing the commonest cannot win."
+        reason = f" So the metric is {metric}, on which guessing the commonest scores chance."
         yield Finding("imbalance", message + reason * bool(metric), n_rows=count)
 
 

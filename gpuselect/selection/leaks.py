@@ -24,8 +24,8 @@ def find_leaks(
     """The worst first. `rows` are those to look at."""
     if len(rows) < _LEAST_ROWS:
         return []
-    if len(rows) > _MOST_ROWS:
-        rows = np.random.default_rng(0).choice(rows, _MOST_ROWS, replace=False)
+    # Shuffled, or ties would be neighbours in a table that is sorted by its target.
+    rows = np.random.default_rng(0).permutation(rows)[:_MOST_ROWS]
     judge = _Judge(target, rows)
     found = [
         finding
@@ -43,7 +43,7 @@ class _Judge:
 
     def findings(self, column: Column, values: HostArray) -> Iterator[Finding]:
         name, is_missing = column.name, np.isnan(values)
-        strength = self._explained(values, column.kind in ("number", "date"))
+        strength = self._explained(values)
         if strength >= (_OF_CLASSES if self._target.has_classes else _OF_QUANTITIES):
             text = (
                 f"The column {name!r} nearly gives the target away: alone, it explains "
@@ -54,31 +54,22 @@ class _Judge:
         for state, rows in (("filled in", ~is_missing), ("missing", is_missing)):
             if is_missing.any() and (label := self._sure_label(rows)) is not None:
                 count = int(rows.sum())
+                most = "" if (self._target.classes[self._codes[rows]] == label).all() else "nearly "
                 text = (
-                    f"The column {name!r} gives the target away where it is {state}: in those "
-                    f"{count:,} rows the target is {label!r}, all but always. {_ADVICE}"
+                    f"The column {name!r} gives the target away where it is {state}: in {most}all "
+                    f"of those {count:,} rows the target is {label!r}. {_ADVICE}"
                 )
                 yield Finding("leak", text, (name,), count, max(strength, 0.0))
                 return
 
-    def _explained(self, values: HostArray, has_order: bool) -> float:
-        """1 less the disagreement of rows that are alike in the column, over that of any two."""
-        order = np.random.default_rng(0).permutation(len(values))
-        order = order[np.argsort(values[order], kind="stable")]
-        ordered = np.nan_to_num(values[order], nan=np.inf)
-        is_tied = ordered[1:] == ordered[:-1]
+    def _explained(self, values: HostArray) -> float:
+        """1 less the disagreement of neighbours in the column's order, over that of any rows."""
+        order = np.argsort(values, kind="stable")
         if self._ranks is None:
             gaps, usual = np.diff(self._codes[order]) != 0, 1 - np.sum(self._shares**2)
         else:
             gaps, usual = np.diff(self._ranks[order]) ** 2, 2 * self._ranks.var()
-        if usual == 0 or not is_tied.any() | has_order:
-            return 0.0
-        if has_order and is_tied.mean() < 0.5:
-            return float(1 - gaps.mean() / usual)
-        # A row whose value no other has tells nothing.
-        share = np.mean(np.append(is_tied, False) | np.append(False, is_tied))
-        share = 1.0 if has_order else share
-        return float(share * (1 - gaps[is_tied].mean() / usual))
+        return float(1 - gaps.mean() / usual) if usual > 0 else 0.0
 
     def _sure_label(self, rows: HostArray) -> object:
         """The target that `rows` have, if chance cannot explain that they agree."""

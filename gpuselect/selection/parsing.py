@@ -56,6 +56,8 @@ def _number(label: str) -> float:
 
 
 def _clock(label: str) -> float:
+    if ":" not in label:  # ISO would read "T10" and "10-19" too
+        raise ValueError(f"{label!r} is not a time of day")
     moment = time.fromisoformat(label)
     return 3600.0 * moment.hour + 60 * moment.minute + moment.second
 

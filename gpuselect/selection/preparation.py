@@ -12,16 +12,22 @@ from gpuselect.backend.sparse import dense
 from gpuselect.backend.types import HostArray
 from gpuselect.selection.features import Layout
 
-MOST_DENSE_WORDS = 256
+MOST_NUMBERS = 1024
+"""That trees are given."""
 _MOST_SPARSE_WORDS = 50_000
 _LARGEST = 1e150  # whose square is still finite
+
+
+def dense_words(n_rows: int) -> int:
+    return int(np.clip(n_rows // 16, 32, 256))
 
 
 class Preparation(TransformerMixin, BaseEstimator):
     """Turns the matrix of a table into what a learner reads.
 
     A category with many labels becomes its labels' frequencies and mean targets. Of the sparse
-    columns, those that follow the target most closely are kept.
+    columns, those that follow the target most closely are kept, and so for trees of very many
+    numbers. For trees the other categories come first.
 
     Parameters
     ----------
@@ -55,6 +61,8 @@ class Preparation(TransformerMixin, BaseEstimator):
             numbers = self._with_means(numbers, self._fit_means(numbers, y))
         if self.standardise:
             self._fit_scales(numbers)
+        else:
+            self._fit_order(numbers, y)
         if self.layout.has_sparse:
             self._fit_words(X[:, self.layout.n_dense :], y)
         return self._joined(numbers, X)
@@ -89,6 +97,14 @@ class Preparation(TransformerMixin, BaseEstimator):
             numbers[:, place] = np.log(counts.take(codes, mode="clip"))
         return np.hstack([numbers, means])
 
+    def _fit_order(self, numbers: HostArray, y: HostArray) -> None:
+        others = np.delete(np.arange(numbers.shape[1]), self._categories)
+        if len(others) > MOST_NUMBERS:
+            values = numbers[:, others]
+            values = np.nan_to_num(values - np.nansum(values, axis=0) / len(y))
+            others = others[_most_relevant(values, y, self.has_classes, MOST_NUMBERS)]
+        self.order_ = np.concatenate([np.array(self._categories, np.intp), others])
+
     def _fit_scales(self, numbers: HostArray) -> None:
         self.codes_ = [np.unique(np.nan_to_num(numbers[:, i], nan=-1)) for i in self._categories]
         values = np.delete(numbers, self._categories, axis=1)
@@ -114,16 +130,15 @@ class Preparation(TransformerMixin, BaseEstimator):
     def _fit_words(self, words: Any, y: HostArray) -> None:
         counts = np.bincount(words.indices, minlength=words.shape[1])
         kept = np.flatnonzero(counts >= min(2, counts.max()))
-        most = _MOST_SPARSE_WORDS if self.keep_sparse else MOST_DENSE_WORDS
+        most = _MOST_SPARSE_WORDS if self.keep_sparse else dense_words(len(y))
         if len(kept) > most:
-            relevance = _relevance(words[:, kept], y, self.has_classes)
-            kept = np.sort(kept[np.argsort(-relevance, kind="stable")[:most]])
+            kept = kept[_most_relevant(words[:, kept], y, self.has_classes, most)]
         self.words_ = kept
         largest = abs(words[:, kept]).max(axis=0).toarray().ravel()
         self.word_scales_ = 1 / np.where(largest > 0, largest, 1.0)
 
     def _joined(self, numbers: HostArray, X: Any) -> Any:
-        numbers = self._standardised(numbers) if self.standardise else numbers
+        numbers = self._standardised(numbers) if self.standardise else numbers[:, self.order_]
         if not self.layout.has_sparse:
             return numbers
         words = X[:, self.layout.n_dense + self.words_] @ sparse.diags_array(self.word_scales_)
@@ -132,10 +147,10 @@ class Preparation(TransformerMixin, BaseEstimator):
         return np.hstack([numbers, words.toarray()])
 
 
-def _relevance(words: Any, y: HostArray, has_classes: bool) -> HostArray:
-    """Each column's squared correlation with the target, or with each class, up to a factor."""
+def _most_relevant(X: Any, y: HostArray, has_classes: bool, count: int) -> HostArray:
+    """The columns with the greatest squared correlation with the target, or with each class."""
     targets = (y[:, None] == np.unique(y) if has_classes else y[:, None]).astype(np.float64)
     targets = (targets - targets.mean(axis=0)) / np.maximum(targets.std(axis=0), 1 / _LARGEST)
-    spreads = words.power(2).sum(axis=0) - words.sum(axis=0) ** 2 / len(y)
-    relevance: HostArray = ((words.T @ targets) ** 2).sum(axis=1)
-    return np.divide(relevance, spreads, out=np.zeros(len(spreads)), where=spreads > 0)
+    spreads = (X * X).sum(axis=0) - X.sum(axis=0) ** 2 / len(y)
+    relevance = ((X.T @ targets) ** 2).sum(axis=1) / np.where(spreads > 0, spreads, np.inf)
+    return np.sort(np.argsort(-relevance, kind="stable")[:count])

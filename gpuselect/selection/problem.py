@@ -11,7 +11,7 @@ from gpuselect.selection import copies as duplicates
 from gpuselect.selection.cells import Cells, Table, read_cells
 from gpuselect.selection.columns import USED_KINDS, Column, declared_column, learn_column
 from gpuselect.selection.features import assemble, conform, sparse_features
-from gpuselect.selection.findings import Finding, about_copies
+from gpuselect.selection.findings import Finding, about_copies, about_repeated_ids
 from gpuselect.selection.leaks import find_leaks
 from gpuselect.selection.target import Target, read_target
 
@@ -28,8 +28,7 @@ class Problem:
     X: Any
     origins: HostArray
     """Equal for rows that must stay on one side of a split."""
-    leaks: list[Finding]
-    copies: list[Finding]
+    findings: list[Finding]
 
 
 def read_problem(X: Any, y: Any, groups: Any, task: str, types: Mapping[Any, str]) -> Problem:
@@ -46,7 +45,7 @@ def read_problem(X: Any, y: Any, groups: Any, task: str, types: Mapping[Any, str
         columns = tuple(Column(name, "sparse") for name in table.names)
         origins = duplicates.find_sparse_copies(matrix)
         copies = list(about_copies(len(origins) - len(np.unique(origins)), False))
-        return Problem(table, target, target_name, groups, columns, matrix, origins, [], copies)
+        return Problem(table, target, target_name, groups, columns, matrix, origins, copies)
     cells = {
         name: table.cells(place).take(target.rows)
         for place, name in enumerate(table.names)
@@ -56,9 +55,14 @@ def read_problem(X: Any, y: Any, groups: Any, task: str, types: Mapping[Any, str
     used = [column for column in columns if column.is_used]
     conformed = [conform(column, cells[column.name]) for column in used]
     origins, copies = _origins([one.values for one in conformed])
-    leaks = find_leaks(used, conformed, target, np.unique(origins))
+    findings = [*find_leaks(used, conformed, target, np.unique(origins)), *copies]
+    if groups is None:
+        undeclared = [
+            pair for pair in zip(used, conformed, strict=True) if pair[0].name not in kinds
+        ]
+        findings += about_repeated_ids(undeclared)
     matrix = assemble(used, conformed)
-    return Problem(table, target, target_name, groups, columns, matrix, origins, leaks, copies)
+    return Problem(table, target, target_name, groups, columns, matrix, origins, findings)
 
 
 def _declared_kinds(table: Table, types: Mapping[Any, str]) -> dict[str, str]:
@@ -83,16 +87,17 @@ def _learn_columns(cells: Mapping[str, Cells], kinds: Mapping[str, str]) -> tupl
         raise ValueError("X has no columns to learn from.")
     origins, _ = _origins([one.values for one in cells.values()])
     distinct_rows = np.unique(origins)
-    columns = tuple(
-        declared_column(name, one, kinds[name])
-        if name in kinds
-        else learn_column(name, one, distinct_rows, len(cells) > 1)
-        for name, one in cells.items()
-    )
-    if not any(column.is_used for column in columns):
-        causes = ", ".join(f"{column.name!r} ({column.kind})" for column in columns[:10])
-        raise ValueError(f"X has no columns to learn from. All were left out: {causes}.")
-    return columns
+    for finds_counters in (True, False):  # a counter with nothing beside it is a feature
+        columns = tuple(
+            declared_column(name, one, kinds[name])
+            if name in kinds
+            else learn_column(name, one, distinct_rows, finds_counters)
+            for name, one in cells.items()
+        )
+        if any(column.is_used for column in columns):
+            return columns
+    causes = ", ".join(f"{column.name!r} ({column.kind})" for column in columns[:10])
+    raise ValueError(f"X has no columns to learn from. All were left out: {causes}.")
 
 
 def _origins(columns: list[HostArray]) -> tuple[HostArray, list[Finding]]:

@@ -1,37 +1,29 @@
 """The public call: read the table, try each family, compare, estimate and refit."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from time import monotonic
 from typing import Any
 
-from scipy import stats
 from sklearn.metrics import get_scorer
 from sklearn.utils import _safe_indexing
 
 from gpuselect.backend import parameters as p
-from gpuselect.backend.errors import DeviceError, NotSupportedError
 from gpuselect.backend.inputs import adopt
 from gpuselect.backend.placement import choose_device, device_of, requested_device
 from gpuselect.backend.random import seed_of
 from gpuselect.comparison.compare import compare
 from gpuselect.search.candidates import make_candidate
-from gpuselect.selection.effort import choose_effort
-from gpuselect.selection.families import BASELINE, STEP, Catalogue, Family
+from gpuselect.selection.effort import about_effort, choose_effort
+from gpuselect.selection.families import Catalogue, Family
 from gpuselect.selection.features import layout_of, own_columns
-from gpuselect.selection.findings import Finding, about_columns, about_target
+from gpuselect.selection.findings import Finding, about_columns, about_target, gravest_first
 from gpuselect.selection.problem import Problem, read_problem
 from gpuselect.selection.refitting import refit
-from gpuselect.selection.result import CUSTOM, Selection
+from gpuselect.selection.result import Selection
+from gpuselect.selection.scoring import metric_name, range_of, search_scoring, wants_class_weights
 from gpuselect.selection.splits import Splitter
-from gpuselect.selection.target import default_metric, scoring_for
-from gpuselect.selection.trials import (
-    OutOfTime,
-    Terms,
-    Trial,
-    nested_scores,
-    standard_error,
-)
+from gpuselect.selection.trials import Trials
 from gpuselect.uncertainty.intervals import Interval
 
 _DOMAINS = {
@@ -49,7 +41,6 @@ _DOMAINS = {
     "n_jobs": p.N_JOBS,
     "device": p.DEVICE,
 }
-_FAVOUR_RARE_CLASSES = "balanced_accuracy", "f1", "recall", "jaccard", "matthews_corrcoef"
 
 
 def select(
@@ -106,50 +97,30 @@ def select(
     seed, device = seed_of(random_state), _settled(device, X)
     problem = read_problem(X, y, groups, task, types or {})
     target, layout = problem.target, layout_of(problem.columns)
-    metric = default_metric(target) if scoring is None else CUSTOM if callable(scoring) else scoring
-    scorer = scoring if callable(scoring) else scoring_for(metric, target.positive)
-    effort = choose_effort(layout, target)
-    weighs = bool(scoring) and target.is_imbalanced and metric.startswith(_FAVOUR_RARE_CLASSES)
-    families = Catalogue(layout, target, effort.is_lean, weighs, seed).families(candidates)
+    effort, scorer = choose_effort(layout, target, time_budget), search_scoring(scoring, target)
+    weighs = wants_class_weights(scoring, target)
+    catalogue = Catalogue(layout, target, effort.is_lean, deadline is not None, weighs, seed)
+    families = catalogue.families(candidates)
+
     splitter = Splitter(problem, effort, get_scorer(scorer), seed)
     outer = splitter.outer(cv)
     inner = [splitter.inner(outer, number) for number in range(len(outer))]
+    trials = Trials(target.y, outer, inner, scorer, n_jobs, device, deadline)
+    for name, family in families.items():
+        trials.attempt(name, family, _input_of(family, problem))
+    if len(trials.finished) < 2:
+        raise ValueError("\n".join(trials.failures))
+
+    metric = metric_name(scoring, target)
     findings = [
-        *problem.leaks,
         *about_columns(problem.columns, cv is not None),
         *about_target(target, problem.table.n_rows, task, None if scoring else metric),
-        *problem.copies,
+        *problem.findings,
         *splitter.findings,
+        *(about_effort(effort, choose_effort(layout, target)) if cv is None else ()),
+        *trials.findings(),
     ]
-    terms = Terms(target.y, outer, inner, scorer, n_jobs, device)
-    trials = _try_all(families, problem, terms, deadline, findings)
-    comparison = compare({name: trial.search for name, trial in trials.items()})
-    family, search = families[comparison.best], trials[comparison.best].search
-    estimate, interval = _estimate(list(trials.values()), search.split_record_.test_to_train)
-    winner = make_candidate(family.estimator, search.best_params_, "auto")
-    fitted, held_out = refit(winner, _input_of(family, problem), target, terms)
-    selection = Selection(
-        task_="classification" if target.has_classes else "regression",
-        target_=problem.target_name,
-        classes_=target.classes if target.has_classes else None,
-        positive_class_=target.positive,
-        columns_=problem.columns,
-        findings_=tuple(findings),
-        metric_=metric,
-        estimate_=estimate,
-        interval_=interval,
-        comparison_=replace(comparison, measure=metric),
-        best_name_=comparison.best,
-        best_params_=_unprefixed(search.best_params_, family),
-        best_estimator_=fitted,
-        cv_results_={name: _results(t.search, families[name]) for name, t in trials.items()},
-        held_out_=held_out,
-        skipped_=tuple(name for name in families if name not in trials),
-        n_rows_=len(target.y),
-        n_splits_=len(terms.outer),
-        _has_names=problem.table.has_names,
-        _reads_table=family.reads_table,
-    )
+    selection = _conclude(problem, families, trials, metric, findings)
     if callable(scoring):
         selection._scorer = scoring
     return selection
@@ -170,48 +141,43 @@ def _input_of(family: Family, problem: Problem) -> Any:
     return _safe_indexing(own_columns(problem.columns, problem.table, True), problem.target.rows)
 
 
-def _try_all(
-    families: Mapping[str, Family],
+def _conclude(
     problem: Problem,
-    terms: Terms,
-    deadline: float | None,
+    families: Mapping[str, Family],
+    trials: Trials,
+    metric: str,
     findings: list[Finding],
-) -> dict[str, Trial]:
-    trials: dict[str, Trial] = {}
-    late, failures = [], []
-    for name, family in families.items():
-        try:
-            limit = deadline if len(trials) > 1 else None
-            trials[name] = terms.attempt(family, _input_of(family, problem), limit)
-        except OutOfTime:
-            late.append(name)
-        except (DeviceError, NotSupportedError):
-            raise
-        except ValueError as error:
-            if name == BASELINE:
-                raise
-            failures.append(f"{name!r} could not be fitted: {' '.join(str(error).split())}")
-    if len(trials) < 2:
-        raise ValueError("\n".join(failures))
-    findings += [Finding("failure", message) for message in failures]
-    if late:
-        findings.append(Finding("budget", f"The time budget left no room for {', '.join(late)}."))
-    return trials
-
-
-def _estimate(trials: Sequence[Trial], test_to_train: float) -> tuple[float, Interval]:
-    scores = nested_scores(trials)
-    reach = stats.t.isf(0.025, len(scores) - 1) * standard_error(scores, test_to_train)
-    mean = float(scores.mean())
-    return mean, Interval(float(mean - reach), float(mean + reach))
-
-
-def _unprefixed(params: Mapping[str, Any], family: Family) -> dict[str, Any]:
-    return {name.removeprefix(STEP * family.is_prepared): value for name, value in params.items()}
+) -> Selection:
+    target, searches = problem.target, {name: t.search for name, t in trials.finished.items()}
+    comparison = compare(searches)
+    family, best_params = families[comparison.best], searches[comparison.best].best_params_
+    winner = make_candidate(family.estimator, best_params, "auto")
+    fitted, held_out = refit(winner, _input_of(family, problem), target, trials)
+    (estimate, reach), (lowest, highest) = trials.estimate(), range_of(metric)
+    return Selection(
+        task_="classification" if target.has_classes else "regression",
+        target_=problem.target_name,
+        classes_=target.classes if target.has_classes else None,
+        positive_class_=target.positive,
+        columns_=problem.columns,
+        findings_=gravest_first(findings),
+        metric_=metric,
+        estimate_=estimate,
+        interval_=Interval(max(estimate - reach, lowest), min(estimate + reach, highest)),
+        comparison_=replace(comparison, measure=metric),
+        best_name_=comparison.best,
+        best_params_=family.own_names(best_params),
+        best_estimator_=fitted,
+        cv_results_={name: _results(search, families[name]) for name, search in searches.items()},
+        held_out_=held_out,
+        skipped_=tuple(name for name in families if name not in searches),
+        n_rows_=len(target.y),
+        n_splits_=len(trials.outer),
+        _has_names=problem.table.has_names,
+        _reads_table=family.reads_table,
+    )
 
 
 def _results(search: Any, family: Family) -> dict[str, Any]:
-    """With the learner's own names for its parameters."""
-    prefix = "param_" + STEP * family.is_prepared
-    results = {key.replace(prefix, "param_", 1): one for key, one in search.cv_results_.items()}
-    return results | {"params": [_unprefixed(params, family) for params in results["params"]]}
+    results = family.own_names(search.cv_results_)
+    return results | {"params": list(map(family.own_names, results["params"]))}

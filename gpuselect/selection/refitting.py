@@ -11,7 +11,7 @@ from gpuselect.backend.types import HostArray
 from gpuselect.search.validation import cross_validate
 from gpuselect.selection.splits import Pair
 from gpuselect.selection.target import Target
-from gpuselect.selection.trials import Terms
+from gpuselect.selection.trials import Trials
 
 _ENOUGH_ROWS = 20_000
 
@@ -27,19 +27,19 @@ class HeldOut(NamedTuple):
     """A column for each of `classes_`. None if the winner gives no probabilities."""
 
 
-def refit(winner: Any, X: Any, target: Target, terms: Terms) -> tuple[Any, HeldOut]:
+def refit(winner: Any, X: Any, target: Target, trials: Trials) -> tuple[Any, HeldOut]:
     """All rows are one more split to train on, so that the fits run side by side."""
-    splits = list(_each_row_once(terms.outer, len(target.y)))
+    splits = list(_each_row_once(trials.outer, len(target.y)))
     with warnings.catch_warnings(action="ignore"):
         final, *models = cross_validate(
             winner,
             X,
             target.y,
             cv=[(np.arange(len(target.y)), splits[0][1]), *splits],
-            scoring=terms.scoring,
+            scoring=trials.scoring,
             return_estimator=True,
-            n_jobs=terms.n_jobs,
-            device=terms.device,
+            n_jobs=trials.n_jobs,
+            device=trials.device,
             error_score="raise",
         )["estimator"]
     tests = [test for _, test in splits]

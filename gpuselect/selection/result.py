@@ -19,10 +19,9 @@ from gpuselect.selection.columns import Column
 from gpuselect.selection.features import find_columns, own_columns, read_matrix
 from gpuselect.selection.findings import Finding
 from gpuselect.selection.refitting import HeldOut
-from gpuselect.selection.target import read_values, scoring_for
+from gpuselect.selection.scoring import CUSTOM, scoring_for
+from gpuselect.selection.target import read_values
 from gpuselect.uncertainty.intervals import Interval
-
-CUSTOM = "score"
 
 
 def _winner_has(method: str) -> Any:
@@ -117,7 +116,7 @@ class Selection:
         values, rows, _ = read_values(column, self.classes_ is None)
         if self.classes_ is not None and self.classes_.dtype.kind == "U":
             values = values.astype(str)
-        scorer = get_scorer(self._scorer or scoring_for(self.metric_, self.positive_class_))
+        scorer = get_scorer(self._scorer or scoring_for(self.metric_, self.positive_class_, True))
         return float(scorer(self.best_estimator_, _safe_indexing(self._read(table), rows), values))
 
     def _call(self, method: str, X: Any) -> Any:

@@ -120,10 +120,14 @@ class Splitter:
 
     def _usable(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
         """Those that can be scored, without the training rows that are copies of test rows."""
-        origins = self._problem.origins
+        origins, target = self._problem.origins, self._problem.target
         for train, test in pairs:
             train = train[~np.isin(origins[train], origins[test])]
-            if cause := self._fault(train, test):
+            cause = self._fault(train, test)
+            if cause and target.has_classes:  # some scorers refuse a class that training lacked
+                test = test[np.isin(target.codes[test], target.codes[train])]
+                cause = self._fault(train, test) if len(test) else cause
+            if cause:
                 self._cause = cause
             else:
                 yield train, test

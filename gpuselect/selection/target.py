@@ -7,23 +7,15 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from sklearn import metrics
 
 from gpuselect.backend.types import HostArray
-from gpuselect.selection.cells import Cells, read_cells
+from gpuselect.selection.cells import Cells, label_of, read_cells
 from gpuselect.selection.parsing import parse
 
 _MOST_CLASSES, _MOST_NUMBERED_CLASSES = 20, 50
 _LEAST_GRADES = 6
 _IMBALANCE = 3
-_LEAST_ROWS, _LEAST_ROWS_FOR_R2 = 6, 50
-_OF_ONE_CLASS = {
-    "average_precision": (metrics.average_precision_score, ("decision_function", "predict_proba")),
-    "f1": (metrics.f1_score, "predict"),
-    "jaccard": (metrics.jaccard_score, "predict"),
-    "precision": (metrics.precision_score, "predict"),
-    "recall": (metrics.recall_score, "predict"),
-}
+_LEAST_ROWS = 6
 
 
 @dataclass(frozen=True)
@@ -90,7 +82,9 @@ def read_values(column: Any, wants_numbers: bool) -> tuple[HostArray, HostArray,
     rows = np.flatnonzero(~np.isnan(cells.values))
     values, is_declared = cells.values[rows], cells.kind != "number"
     if cells.labels:
-        return np.array(cells.labels)[values.astype(np.intp)], rows, True
+        spelling = {label_of(one): one for one in _objects(column) if isinstance(one, str)}
+        labels = np.array([spelling.get(label, label) for label in cells.labels])
+        return labels[values.astype(np.intp)], rows, True
     if cells.kind == "boolean":
         return values.astype(bool), rows, True
     is_whole = not (values % 1).any() and (np.abs(values) < 2**53).all()
@@ -99,9 +93,7 @@ def read_values(column: Any, wants_numbers: bool) -> tuple[HostArray, HostArray,
 
 def _typed(cells: Cells, column: Any, wants_numbers: bool) -> Cells:
     """Text stays text, so that predictions equal it, unless it spells quantities."""
-    series = nw.from_native(column, series_only=True, pass_through=True)
-    objects = series.drop_nulls().to_list() if isinstance(series, nw.Series) else column
-    is_text = any(isinstance(one, str) for one in objects)
+    is_text = any(isinstance(one, str) for one in _objects(column))
     if not is_text and not wants_numbers:
         with suppress(ValueError):
             return parse(cells, "boolean", None)
@@ -113,8 +105,16 @@ def _typed(cells: Cells, column: Any, wants_numbers: bool) -> Cells:
         return cells
     if cells.kind == "category" and not is_text:
         return numbers._replace(kind="category")
-    found = np.unique(numbers.values[~np.isnan(numbers.values)], return_counts=True)
-    return cells if is_text and not wants_numbers and _are_classes(*found) else numbers
+    is_missing = np.isnan(numbers.values)
+    found = np.unique(numbers.values[~is_missing], return_counts=True)
+    if is_text and not wants_numbers and _are_classes(*found):
+        return cells._replace(values=np.where(is_missing, np.nan, cells.values))
+    return numbers
+
+
+def _objects(column: Any) -> Any:
+    series = nw.from_native(column, series_only=True, pass_through=True)
+    return series.drop_nulls().to_list() if isinstance(series, nw.Series) else column
 
 
 def _are_classes(found: HostArray, counts: HostArray) -> bool:
@@ -135,19 +135,3 @@ def _has_one_peak(counts: HostArray) -> bool:
     peak, steps = int(counts.argmax()), np.diff(counts)
     is_hill = (steps[:peak] >= 0).all() and (steps[peak:] <= 0).all()
     return bool(is_hill and 0 < peak < len(steps) and counts[peak] > _IMBALANCE * counts.min())
-
-
-def default_metric(target: Target) -> str:
-    if not target.has_classes:  # R2 means little on a fold of a few rows
-        return "r2" if len(target.y) >= _LEAST_ROWS_FOR_R2 else "neg_root_mean_squared_error"
-    if len(target.classes) == 2:
-        return "roc_auc"
-    return "balanced_accuracy" if target.is_imbalanced else "accuracy"
-
-
-def scoring_for(metric: str, positive: Any) -> Any:
-    """scikit-learn's scorers of one class look for the label 1."""
-    if metric not in _OF_ONE_CLASS or positive in (None, 1):
-        return metric
-    function, method = _OF_ONE_CLASS[metric]
-    return metrics.make_scorer(function, response_method=method, pos_label=positive)
