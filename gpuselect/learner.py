@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import accuracy_score, r2_score
@@ -16,13 +17,14 @@ from sklearn.utils import Tags, column_or_1d, get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from gpuselect.backend import inputs, progress
-from gpuselect.backend.coding import Coding
+from gpuselect.backend.coding import Coding, has_labels
 from gpuselect.backend.device import CPU, Device
 from gpuselect.backend.errors import NotSupportedError
 from gpuselect.backend.parameters import Domain, as_key, check_domains, refuse_unsupported
 from gpuselect.backend.partitions import is_dask
 from gpuselect.backend.placement import bytes_of, choose_device, device_of, move, requested_device
 from gpuselect.backend.resources import Resources, count_halving, open_resources
+from gpuselect.backend.streaming import Streamed
 from gpuselect.backend.threads import count_threads
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.batches import Batch, Dataset, Failure, Family, NothingToAdd
@@ -30,6 +32,7 @@ from gpuselect.metrics.outcome import best_class
 from gpuselect.rows.dataset import SpreadDataset
 from gpuselect.rows.predicting import score_spread
 from gpuselect.rows.reading import read_spread
+from gpuselect.rows.streaming import StreamedFamily, is_large_map, is_too_large, read_streamed
 
 CONVERGENCE_ADVICE = "Raise max_iter, or use a stronger penalty."
 
@@ -39,6 +42,8 @@ class Model(BaseEstimator):
 
     device: str
     _coding: Coding = {}  # noqa: RUF012  (replaced by a fit, and never changed)
+    _streams: ClassVar[bool] = False
+    """Whether its family reads X only by `Device.take_rows`, and so can be given it `Streamed`."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -196,7 +201,11 @@ def require_spread_family(learner: Learner) -> Callable[..., Family]:
 def read_dataset(learner: Model, X: Any, y: Any, sample_weight: Any) -> Dataset:
     tags: Tags = get_tags(learner)
     probe = copy(learner)  # so that a fit that fails leaves the learner as it was
-    X = probe._read_features(X, reset=not learner._is_warm())
+    reset = not learner._is_warm()
+    if is_large_map(X) and (reset or not has_labels(learner._coding)):
+        X = read_streamed(probe, X, reset)
+    else:
+        X = probe._read_features(X, reset=reset)
     y = inputs.read_targets(
         y, numeric=not is_classifier(learner), several=tags.target_tags.multi_output
     )
@@ -213,10 +222,25 @@ def read_dataset(learner: Model, X: Any, y: Any, sample_weight: Any) -> Dataset:
 
 def place_features(model: Model, X: Array, resources: Resources) -> Array:
     """Checked `X`, on the job's device and in the form that `model` reads."""
+    if isinstance(X, Streamed):
+        if X.dtype != X.source.dtype:
+            resources.require(bytes_of(X), "A copy of X as floats", "Store it as floats.")
+        X = X.read(slice(None))
     if resources.device is not device_of(X):
         resources.require(bytes_of(X), "A copy of X", "Use the device that holds it.")
     X = move(X, resources.device)
     return resources.densify(X) if model._needs_dense() else X
+
+
+def place_data(learner: Learner, data: Dataset, resources: Resources) -> Dataset:
+    """`place_features`, unless X is too large for the device and `learner` can do without."""
+    X = data.X
+    is_apart = isinstance(X, Streamed) or (resources.device.is_gpu and isinstance(X, np.ndarray))
+    has_one_output = data.classes is None or data.classes.ndim == 1
+    can_stream = learner._streams or (learner._spread_family and has_one_output)
+    if is_apart and can_stream and is_too_large(X, resources):
+        return replace(data, X=X if isinstance(X, Streamed) else Streamed(X))
+    return replace(data, X=place_features(learner, X, resources))
 
 
 @contextmanager
@@ -236,8 +260,9 @@ def open_family(
         return
     seconds = learner._cpu_seconds(candidates, data.X, n_splits) / count_threads(n_jobs)
     with open_resources(choose_device(learner.device, data.X, seconds), n_jobs) as resources:
-        data = replace(data, X=place_features(learner, data.X, resources))
-        yield learner._family(data, resources, seed)
+        data = place_data(learner, data, resources)
+        is_in_chunks = isinstance(data.X, Streamed) and not learner._streams
+        yield (StreamedFamily if is_in_chunks else learner._family)(data, resources, seed)
 
 
 def halved(family: Family, n_halvings: int) -> Family:

@@ -8,6 +8,7 @@ import numpy as np
 
 from gpuselect.backend.memory import free_host_memory
 from gpuselect.backend.sparse import is_sparse
+from gpuselect.backend.streaming import Streamed
 from gpuselect.backend.types import Array, HostArray
 
 THREADS_PER_BLOCK = 256
@@ -45,6 +46,8 @@ class Device:
         return self.xp.arange(stop, dtype=self.xp.int64, device=self.handle)
 
     def take_rows(self, array: Array, rows: HostArray | slice) -> Array:
+        if isinstance(array, Streamed):
+            return self.put(array.read(rows))
         if is_sparse(array):
             return array[rows if isinstance(rows, slice) else self.put(rows)]
         if isinstance(rows, slice):

@@ -31,6 +31,7 @@ class LinearModel(Model):
     coef_: HostArray
     intercept_: Any
     fit_intercept: bool
+    _streams = True
 
     def _respond(self, X: Any, finish: Callable[[Device, Array], Array]) -> Any:
         """`finish(device, outputs)`, where the outputs are (rows, targets or classes)."""

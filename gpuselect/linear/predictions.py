@@ -17,7 +17,7 @@ def predict_rows(
 
     def predict_chunk(chunk: slice) -> None:
         index = chunk if rows is None else as_slice(rows[chunk])
-        is_whole = rows is None and chunk == slice(0, n_rows)
+        is_whole = rows is None and chunk == slice(0, n_rows) and is_sparse(X)
         block = X if is_whole else device.take_rows(X, index)
         block = block if is_sparse(X) else xp.astype(block, xp.float64, copy=False)
         result[:, chunk] = times(block, flat)

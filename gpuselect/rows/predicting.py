@@ -1,4 +1,4 @@
-"""A fitted model's predictions and scores of Dask collections."""
+"""A fitted model's predictions and scores of Dask collections and of very large arrays."""
 
 from collections.abc import Callable
 from copy import copy
@@ -6,30 +6,58 @@ from dataclasses import dataclass, replace
 from functools import wraps
 from typing import Any
 
+import narwhals as nw
 import numpy as np
 from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from gpuselect.backend.device import CPU
 from gpuselect.backend.errors import NotSupportedError
 from gpuselect.backend.partitions import DaskParts, each, is_dask
-from gpuselect.backend.placement import device_of, move
-from gpuselect.backend.resources import Resources
+from gpuselect.backend.placement import device_of, move, requested_device
+from gpuselect.backend.resources import Resources, open_resources
+from gpuselect.backend.streaming import Streamed, is_mapped
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.batches import Batch
 from gpuselect.resampling.splits import all_rows
 from gpuselect.rows.reading import read_spread
 from gpuselect.rows.row_sets import Targets
 from gpuselect.rows.scoring import Job, measure_of, require_probabilities, score_jobs
+from gpuselect.rows.streaming import is_too_large, row_chunks
+
+_FEW_VALUES = 2**12
 
 
 def by_partition[M](method: Callable[[M, Any], Any]) -> Callable[[M, Any], Any]:
-    """Of a Dask collection, `method` gives a lazy Dask array, with a block for each partition."""
+    """`method` gives a lazy Dask array of a Dask collection, and takes a large array in chunks."""
 
     @wraps(method)
     def predict(self: M, X: Any) -> Any:
-        return _lazily(copy(self), method.__name__, X) if is_dask(X) else method(self, X)
+        if is_dask(X):
+            return _lazily(copy(self), method.__name__, X)
+        if not (chunks := _chunks_of(self, X)):
+            return method(self, X)
+        read = X.read if isinstance(X, Streamed) else getattr(X, "iloc", X).__getitem__
+        results = [method(self, read(chunk)) for chunk in chunks]
+        if isinstance(results[0], list):
+            return list(map(np.concatenate, zip(*results, strict=True)))
+        return np.concatenate(results)
 
     return predict
+
+
+def _chunks_of(model: Any, X: Any) -> list[slice]:
+    """None of an array that can be taken whole."""
+    is_on_host = isinstance(X, np.ndarray) or nw.dependencies.is_pandas_dataframe(X)
+    is_large = is_on_host and X.ndim == 2 and X.size > _FEW_VALUES
+    if not (is_large or isinstance(X, Streamed)) or "n_features_in_" not in vars(model):
+        return []
+    device = CPU if requested_device(model.device) == "cpu" else model._home()
+    if is_on_host and not (device.is_gpu or is_mapped(X)):
+        return []
+    with open_resources(device, 1) as resources:
+        is_whole = is_on_host and not is_too_large(X, resources)
+        return [] if is_whole else row_chunks(resources, *X.shape)
 
 
 def _lazily(model: Any, method: str, X: Any) -> Array:

@@ -5,9 +5,11 @@ from functools import cache, partial
 from time import perf_counter
 
 import numpy as np
+from sklearn.utils import _safe_indexing
 
 from gpuselect.backend.halting import check_halt
 from gpuselect.backend.inputs import read_weights
+from gpuselect.backend.streaming import Streamed
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.metrics import Metric, Outcome, Truth, find_metric
 from gpuselect.metrics.outcome import count_models_scored_together
@@ -15,6 +17,7 @@ from gpuselect.search.evaluation import Evaluation, Options, score_model
 from gpuselect.search.fits import CannotBatch, Fits
 from gpuselect.search.ledger import Ledger
 from gpuselect.search.scorers import Scorer
+from gpuselect.search.task import Rows
 
 
 class BatchScoring:
@@ -99,7 +102,7 @@ class BatchScoring:
             return
         task, ledger, error_score = self._task, self._ledger, self._options.error_score
         ledger.note("scorers", [scorer.standard_name or scorer.name for scorer in scorers])
-        rows = task.rows(task.estimator, index, fits.split.train)
+        rows = self._rows(fits, index, scorers)
         for model, members in enumerate(fits.batch.members):
             for member in members:
                 check_halt()
@@ -111,6 +114,14 @@ class BatchScoring:
                 ledger.score_errors += errors
                 for name, score in scores.items():
                     ledger.record(f"{part}_{name}", fits.split.number, candidate, score)
+
+    def _rows(self, fits: Fits, index: HostArray, scorers: list[Scorer]) -> Rows:
+        """scikit-learn's scorers only pass X on to the model, which can read it in chunks."""
+        task, X = self._task, fits.family.data.X
+        are_plain = all(hasattr(scorer.call, "_score_func") for scorer in scorers)
+        if isinstance(X, Streamed) and X.source is task.X and are_plain:
+            return Rows(Streamed(X.source, index), _safe_indexing(task.y, index), index)
+        return task.rows(task.estimator, index, fits.split.train)
 
 
 def record_fits(ledger: Ledger, options: Options, fits: Fits, score_seconds: float) -> None:

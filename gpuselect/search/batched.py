@@ -1,7 +1,6 @@
 """gpuselect's own learners: shared fits, scored a batch at a time."""
 
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -13,7 +12,7 @@ from gpuselect.backend.placement import choose_device, device_of
 from gpuselect.backend.resources import count_halving, open_resources
 from gpuselect.backend.types import HostArray
 from gpuselect.batches import Dataset, Failure, Family
-from gpuselect.learner import Learner, check_parameters, fit_all_rows, halved, place_features
+from gpuselect.learner import Learner, check_parameters, fit_all_rows, halved, place_data
 from gpuselect.resampling.splits import Draw, Split
 from gpuselect.search.batch_scoring import BatchScoring
 from gpuselect.search.candidates import make_candidate
@@ -80,7 +79,7 @@ class BatchedEvaluation(Evaluation):
     def data_on(self, device: str) -> Dataset:
         data = self.family.data
         with open_resources(choose_device(device, data.X), 1) as resources:
-            return replace(data, X=place_features(self.learners[0], data.X, resources))
+            return place_data(self.learners[0], data, resources)
 
     def run(self, checkpoint: Checkpoint | None = None) -> Plan:
         self._n_groups, self._shared = self.family.sharing(self.learners)
