@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from gpuselect.backend.coding import Coding
 from gpuselect.backend.random import seed_of
@@ -120,6 +120,9 @@ class LeftOut(NamedTuple):
 class Family(ABC):
     """Fits one kind of learner on one data set. `seed` stands in for `random_state=None`."""
 
+    shares_splits: ClassVar[bool] = False
+    """Whether splits that are fitted together cost much less than they would apart."""
+
     def __init__(self, data: Dataset, resources: Resources, seed: int | None = None) -> None:
         self.data, self.resources, self.seed = data, resources, seed
 
@@ -130,6 +133,10 @@ class Family(ABC):
     @abstractmethod
     def sharing(self, candidates: Sequence[Any]) -> tuple[int, list[str]]:
         """The number of fits that each split needs, and what the candidates share, in words."""
+
+    def groups(self, candidates: Sequence[Any]) -> list[list[int]]:
+        """The candidates that share fits, and so are sent to the same worker."""
+        return [list(range(len(candidates)))]
 
     def seed_for(self, candidate: Any) -> int:
         if candidate._is_warm():

@@ -28,5 +28,6 @@ def client(cluster_client):
     import dask
 
     cluster_client.wait_for_workers(2, timeout=120)  # an earlier test may have killed one
-    with cluster_client.as_current(), dask.config.set(scheduler=cluster_client):
+    # By name, because a worker that is restarted is sent a pickle of the configuration.
+    with cluster_client.as_current(), dask.config.set(scheduler="distributed"):
         yield cluster_client

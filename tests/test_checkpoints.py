@@ -280,7 +280,9 @@ def saved_search(path, seed=None):
     pd = pytest.importorskip("pandas")
     rows = np.arange(60)
     table = pd.DataFrame({"a": rows * 7 % 11 / 4, "b": rows * 5 % 13})
-    pipeline = make_pipeline(StandardScaler(with_mean=False), gs.RandomForestClassifier(5, random_state=seed))
+    pipeline = make_pipeline(
+        StandardScaler(with_mean=False), gs.RandomForestClassifier(5, random_state=seed)
+    )
     search = gs.GridSearchCV(
         pipeline,
         {"randomforestclassifier__max_features": [1, 2]},
@@ -288,8 +290,11 @@ def saved_search(path, seed=None):
         scoring=make_scorer(fbeta_score, beta=2, pos_label="yes"),
         checkpoint=path,
     )
-    return search.fit(table, np.where(rows % 3 == 0, "yes", "no"), randomforestclassifier__sample_weight=1.0 + rows % 2)
-
+    return search.fit(
+        table,
+        np.where(rows % 3 == 0, "yes", "no"),
+        randomforestclassifier__sample_weight=1.0 + rows % 2,
+    )
 
 
 def test_version_1_resumes(tmp_path):

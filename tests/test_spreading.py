@@ -177,6 +177,7 @@ def on_cluster(request):
     def run(function, *arguments, **more):
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="joblibspark|pyspark")
+            warnings.filterwarnings("ignore", "`apply_async` is deprecated")  # joblib-spark's
             with joblib.parallel_config(request.param, **{"client": engine} if is_dask else {}):
                 return function(*arguments, **more)
 
@@ -203,7 +204,7 @@ class TestClusters:
         arguments = gs.LogisticRegression(), {"C": [1]}, splits
         with pytest.warns(FitFailedWarning, match="1 fits failed out of a total of 3"):
             on_cluster(search, *arguments, error_score=0)
-        with pytest.raises(Exception, match="only one class"):
+        with pytest.raises(ValueError, match="only one class"):
             on_cluster(search, *arguments, error_score="raise")
 
     @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")

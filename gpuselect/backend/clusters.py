@@ -4,6 +4,7 @@ joblib's backends alone would send shared data with every call, or lose it with 
 the data goes by each engine's own broadcast.
 """
 
+import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import CancelledError
@@ -107,6 +108,15 @@ def _call(function: Any, shared: Any, item: _Parcel) -> Any:
     return function(shared.value, item.value)
 
 
+def _try(function: Any, shared: Any, item: _Parcel) -> Any:
+    """Spark would repeat a call that raises, and then raise an error of its own."""
+    try:
+        return _call(function, shared, item)
+    except Exception as error:
+        error.add_note(f"On a Spark worker:\n{traceback.format_exc()}")
+        return error
+
+
 class _Spark(Cluster):
     def __init__(self, n_slots: int) -> None:
         self.n_slots, self.name = n_slots, f"{n_slots} Spark task slots"
@@ -117,9 +127,12 @@ class _Spark(Cluster):
         has_context = hasattr(session, "_jsc")  # Spark Connect has none, and no broadcasts
         sent = session.sparkContext.broadcast(_ByValue(shared)) if has_context else _Parcel(shared)
         try:
-            while wave := list(islice(items, _CALLS_PER_SLOT * self.n_slots)):
-                calls = (joblib.delayed(_call)(function, sent, _Parcel(item)) for item in wave)
-                yield from joblib.Parallel(self.n_slots, batch_size=1)(calls)
+            with joblib.Parallel(self.n_slots, batch_size=1) as parallel:
+                while wave := list(map(_Parcel, islice(items, _CALLS_PER_SLOT * self.n_slots))):
+                    for result in parallel(joblib.delayed(_try)(function, sent, x) for x in wave):
+                        if isinstance(result, Exception):
+                            raise result
+                        yield result
         finally:
             if has_context:
                 sent.destroy()

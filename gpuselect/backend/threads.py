@@ -64,12 +64,20 @@ def run_on_threads[T, R](function: Callable[[T], R], items: Sequence[T], n_threa
     halt, context = Halt(), copy_context()
     context.run(current_halt.set, halt)
     # A pool for each call: one that outlived it would be dead in a forked child.
-    with on_halt(halt.give), ThreadPoolExecutor(n_threads, "gpuselect") as pool:
+    started: list[threading.Thread] = []  # the pool forgets one that Ctrl-C meets as it starts
+    pool = ThreadPoolExecutor(
+        n_threads, "gpuselect", lambda: started.append(threading.current_thread())
+    )
+    with on_halt(halt.give):
         try:
             return list(pool.map(lambda x: context.copy().run(_unless_halted, function, x), items))
         except BaseException:
             halt.give()
             raise
+        finally:
+            pool.shutdown(cancel_futures=True)
+            for thread in started:
+                thread.join()
 
 
 def run_stoppable[R](kernel: Callable[[], R], stop: Callable[[], None], n_updates: int) -> R:

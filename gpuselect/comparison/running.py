@@ -11,6 +11,7 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import type_of_target, unique_labels
 
+from gpuselect.backend import progress
 from gpuselect.backend.inputs import count_rows, on_host
 from gpuselect.backend.parameters import check_domains
 from gpuselect.backend.types import HostArray
@@ -23,7 +24,7 @@ from gpuselect.resampling.resampler import class_codes
 from gpuselect.search.dispatch import open_evaluation
 from gpuselect.search.evaluation import OPTION_DOMAINS, Options
 from gpuselect.search.scorers import SINGLE, default_scoring, is_multimetric, make_scorers
-from gpuselect.search.task import make_task
+from gpuselect.search.task import Task, make_task
 
 _FOLDS, _REPEATS = 5, 5
 _ONE_SCORER = "compare takes one scorer."
@@ -47,23 +48,29 @@ class Contest:
         scoring, splitter = self._scoring(), self._splitter(y, groups)
         values: dict[str, HostArray] = {}
         records: dict[str, SplitRecord] = {}
-        for names in self._batches():
-            estimator = self.estimators[names[0]]
-            settings = [_setting(self.estimators[name]) for name in names]
-            job = estimator, X, y, splitter, make_scorers(estimator, scoring), params or {}
-            task = make_task(*job, groups=groups, device=self.device, weigh_scores=True)
-            task.log_splits()
-            options = Options(self.n_jobs, "2*n_jobs", "raise")
-            with open_evaluation(task, settings, options) as evaluation:
-                evaluation.run()
-            evaluation.report_convergence()
-            if evaluation.score_names() != [SINGLE]:
-                raise ValueError(_ONE_SCORER)
-            values |= dict(zip(names, evaluation.ledger.column(f"test_{SINGLE}"), strict=True))
-            records[names[0]] = record = task.split_record()
-            require_same_splits(*next(iter(records.items())), names[0], record)
+        batches = list(self._batches())
+        with progress.showing("Comparing", len(batches)):
+            for names in batches:
+                estimator = self.estimators[names[0]]
+                job = estimator, X, y, splitter, make_scorers(estimator, scoring), params or {}
+                task = make_task(*job, groups=groups, device=self.device, weigh_scores=True)
+                values |= dict(zip(names, self._score(task, names), strict=True))
+                records[names[0]] = record = task.split_record()
+                require_same_splits(*next(iter(records.items())), names[0], record)
         table = np.stack([values[name] for name in self.estimators])
         return Scores(list(self.estimators), table, measure_name(scoring)), record
+
+    def _score(self, task: Task, names: list[str]) -> HostArray:
+        task.log_splits()
+        settings = [_setting(self.estimators[name]) for name in names]
+        with open_evaluation(
+            task, settings, Options(self.n_jobs, "2*n_jobs", "raise")
+        ) as evaluation:
+            evaluation.run()
+        evaluation.report_convergence()
+        if evaluation.score_names() != [SINGLE]:
+            raise ValueError(_ONE_SCORER)
+        return evaluation.ledger.column(f"test_{SINGLE}")
 
     def _scoring(self) -> Any:
         domains = {"estimator": OPTION_DOMAINS["estimator"]}

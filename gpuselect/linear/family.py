@@ -50,9 +50,6 @@ class LinearFamily(Family):
     def _fit(self, splits: Iterator[Split], candidates: Sequence[Any]) -> Iterator[Batch | Failure]:
         """`fit`, for splits whose training rows have some weight."""
 
-    def groups(self, candidates: Sequence[Any]) -> list[list[int]]:
-        return [list(range(len(candidates)))]
-
     def design(self, has_intercept: bool) -> Design:
         if has_intercept not in self._designs:
             self._designs[has_intercept] = self._open_design(has_intercept)
