@@ -102,12 +102,16 @@ def path_of(folder, name):
     return Path(folder) / TABLES[name][0]
 
 
+def read_frame(folder, name):
+    """The whole table, with its target and the columns that `read_table` leaves out."""
+    separator = {"ames": "\t", "wine": ";"}.get(name, ",")
+    return pd.read_csv(path_of(folder, name), sep=separator, skipinitialspace=True)
+
+
 def read_table(folder, name, one_hot=True):
     """Features with missing values kept, and the target. Text is one-hot, or else categorical."""
     _, target, _, dropped = TABLES[name]
-    separator = {"ames": "\t", "wine": ";"}.get(name, ",")
-    frame = pd.read_csv(path_of(folder, name), sep=separator, skipinitialspace=True)
-    frame = frame.drop(columns=dropped).dropna(subset=target)
+    frame = read_frame(folder, name).drop(columns=dropped).dropna(subset=target)
     y = frame.pop(target).to_numpy()
     if not one_hot:
         text = frame.select_dtypes(exclude="number")

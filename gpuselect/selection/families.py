@@ -30,6 +30,9 @@ from gpuselect.trees.random_forest import RandomForestClassifier, RandomForestRe
 
 BASELINE = "baseline"
 _STEP = "model__"
+_ROUNDS = 10, 20, 35, 50, 75, 100, 150, 200, 300, 400
+_MANY_ROWS = 10_000
+_MOST_ROWS_OF_FULL_TREES = 50_000  # beyond which a forest's size stops growing with the table
 
 Grid = list[dict[str, list[Any]]]
 
@@ -99,26 +102,38 @@ class Catalogue:
     def _boosting(self) -> Family:
         kind = self._of_task(HistGradientBoostingClassifier, HistGradientBoostingRegressor)
         n_rows = len(self.target.y)
-        is_multiclass = self.target.has_classes and len(self.target.classes) > 2
-        rounds = [10, 20, 35, 50, 75, 100, 150, 200, 300, 400]
-        rounds = rounds[:7] if is_multiclass or n_rows < 1000 else rounds
-        leaf = int(np.clip(n_rows // 20, 2, 20))
-        shapes = [{"max_leaf_nodes": [31], "min_samples_leaf": [leaf]}]
-        shapes += [{"max_leaf_nodes": [6], "min_samples_leaf": [min(leaf, 5)]}] * (not self.is_lean)
-        model = kind(early_stopping=False, max_features=0.5, l2_regularization=1.0)
-        return self._trees(model, [shape | {"max_iter": rounds} for shape in shapes])
+        is_short = n_rows < 1000 or (self.target.has_classes and len(self.target.classes) > 2)
+
+        def shape(n_leaves: int, least_rows: int, most_rounds: int) -> dict[str, list[Any]]:
+            return {
+                "max_leaf_nodes": [n_leaves],
+                "min_samples_leaf": [int(np.clip(n_rows // 20, 2, least_rows))],
+                "max_iter": [n for n in _ROUNDS if n <= (150 if is_short else most_rounds)],
+            }
+
+        grid = [shape(31, 20, 400 if n_rows > _MANY_ROWS else 200)]
+        grid += [shape(6, 5, 400)] * (not self.is_lean)
+        return self._trees(
+            kind(early_stopping=False, max_features=0.5, l2_regularization=1.0), grid
+        )
 
     def _extra_trees(self) -> Family:
+        """Random thresholds do as well on a category's codes as on its subsets, in half the time."""
         kind = self._of_task(ExtraTreesClassifier, ExtraTreesRegressor)
-        return self._forest(kind(max_features=self._of_task("sqrt", 0.5)))
+        share = 0.5 if self.layout.n_dense <= 30 else 0.25
+        family = self._forest(kind(max_features=self._of_task("sqrt", share)))
+        family.estimator.set_params(**{_STEP * family.is_prepared + "categorical_features": None})
+        return family
 
     def _random_forest(self) -> Family:
         kind = self._of_task(RandomForestClassifier, RandomForestRegressor)
         return self._forest(kind(max_features=self._of_task("sqrt", 0.33)))
 
     def _forest(self, model: Any) -> Family:
-        model.n_estimators = 100 if len(self.target.y) > 2000 else 200
-        return self._trees(model, [{"min_samples_split": [40, 15, 5, 2]}])
+        n_rows = len(self.target.y)
+        model.n_estimators = 64 if n_rows > _MANY_ROWS else 100 if n_rows > 1000 else 200
+        scale = max(n_rows // _MOST_ROWS_OF_FULL_TREES, 1)
+        return self._trees(model, [{"min_samples_split": [scale * n for n in (40, 15, 5, 2)]}])
 
     def _adaboost(self) -> Family:
         if self.target.has_classes:

@@ -11,6 +11,7 @@ from gpuselect.selection.target import Target
 
 _WARNINGS = "leak", "date", "groups"
 _LEAST_GROUPS = 20
+_MOST_GUESSED = 50  # values of a target that might have been meant as classes
 _MOST_NAMED = 8
 _LEFT_OUT = {
     "id": "Left out as row ids",
@@ -79,7 +80,8 @@ def about_target(target: Target, n_rows: int, task: str, metric: str | None) -> 
         message = f"Dropped {count_of(n_dropped, 'row')} with no target."
         yield Finding("no_target", message, n_rows=n_dropped)
     n_values, is_whole = len(target.classes), target.y.dtype.kind in "if"
-    if task == "auto" and is_whole and 2 < n_values <= 50 and not (target.classes % 1).any():
+    most = min(_MOST_GUESSED, len(target.y) // 2)
+    if task == "auto" and is_whole and 2 < n_values <= most and not (target.classes % 1).any():
         taken, other = ("classes", "regression")
         if not target.has_classes:
             taken, other = "quantities", "classification"
