@@ -6,6 +6,7 @@ import os
 import pickle
 import subprocess
 import sys
+import warnings
 import zipfile
 from copy import deepcopy
 from functools import partial
@@ -14,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from scipy import sparse
 from scipy.special import expit
 from sklearn.base import BaseEstimator, TransformerMixin, clone
@@ -21,16 +23,16 @@ from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassif
 from sklearn.metrics import fbeta_score, make_scorer
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer, SplineTransformer
+from sklearn.preprocessing import FunctionTransformer, SplineTransformer, StandardScaler
 from sklearn.svm import SVC
 
 import gpuselect as gs
 from gpuselect import ModelFileError, load, save
 from gpuselect.saving.archive import FORMAT
+from gpuselect.saving.names import STEADY
 from tests.saved import AMOUNTS, FLAGS, FOLDER, KINDS, NUMBERS, answers_of, fit_models
 
 KEPT = sorted(FOLDER.glob("format*/*.model"))
-OTHER_SCIKIT_LEARN = "ignore::sklearn.exceptions.InconsistentVersionWarning"
 
 
 @pytest.fixture(scope="module")
@@ -75,7 +77,6 @@ def test_every_estimator_and_format_has_a_kept_file(models):
     assert {kept.stem for kept in KEPT} == set(models)
 
 
-@pytest.mark.filterwarnings(OTHER_SCIKIT_LEARN)
 @pytest.mark.parametrize("kept", KEPT, ids=lambda kept: f"{kept.parent.name}-{kept.stem}")
 def test_a_kept_file_opens_whole_and_predicts_as_it_did(kept, models):
     model = load(kept)
@@ -99,6 +100,20 @@ def test_a_parameter_that_a_file_lacks_has_its_default(path):
     save(gs.Ridge(alpha=3), path)
     rewrite(path, "model.json", ',"device":"auto"', "")
     assert load(path).get_params() == gs.Ridge(alpha=3).get_params()
+
+
+def test_another_release_of_scikit_learn_warns_of_what_no_kept_file_holds(path):
+    for model in SVC(), StandardScaler():
+        save(model, path)
+        rewrite(path, "model.json", sklearn.__version__, "1.0")
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            load(path)
+        assert len(caught) == isinstance(model, SVC)
+
+
+def test_the_kept_files_hold_every_class_that_loads_without_that_warning():
+    held = "".join(zipfile.Path(kept, "model.json").read_text() for kept in KEPT)
+    assert [name for name in STEADY if f'"{name}"' not in held] == []
 
 
 @pytest.mark.parametrize(

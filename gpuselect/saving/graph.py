@@ -11,11 +11,12 @@ from inspect import Parameter, signature
 from typing import Any
 
 import numpy as np
+import sklearn
 from sklearn.base import BaseEstimator
 
 from gpuselect.backend.placement import to_host
 from gpuselect.backend.types import HostArray
-from gpuselect.saving.names import Names
+from gpuselect.saving.names import STEADY, Names
 from gpuselect.saving.values import KINDS
 
 _PLAIN = type(None), bool, int, float, str
@@ -84,8 +85,8 @@ def _fields_of(thing: Any) -> dict[str, Any] | None:
     if isinstance(thing, tuple) and hasattr(thing, "_asdict"):
         return dict(thing._asdict())
     if is_dataclass(thing) and not isinstance(thing, BaseEstimator):
-        values = {field.name: getattr(thing, field.name) for field in fields(thing) if field.init}
-        return values if getattr(thing, "__dict__", values).keys() == values.keys() else None
+        state, names = thing.__getstate__(), {field.name for field in fields(thing) if field.init}
+        return state if isinstance(state, dict) and state.keys() == names else None
     return None
 
 
@@ -122,6 +123,8 @@ class Builder:
         self.built[node["id"]] = thing  # its state may refer to it
         if "attributes" in node:
             state = _default_parameters(kind) | self._each(node["attributes"])
+            if node["object"] in STEADY:
+                state["_sklearn_version"] = sklearn.__version__
         elif (state := self.build(node["state"])) is None:
             return thing
         if hasattr(thing, "__setstate__"):

@@ -89,6 +89,20 @@ _OTHERS = {
     "sklearn.utils._metadata_requests": "MetadataRequest MethodMetadataRequest",
 }
 
+# The kept files show that these open in every supported scikit-learn, so they need no warning.
+STEADY = {
+    "sklearn.compose.ColumnTransformer",
+    "sklearn.compose.TransformedTargetRegressor",
+    "sklearn.dummy.DummyClassifier",
+    "sklearn.dummy.DummyRegressor",
+    "sklearn.impute.SimpleImputer",
+    "sklearn.pipeline.Pipeline",
+    "sklearn.preprocessing.FunctionTransformer",
+    "sklearn.preprocessing.OneHotEncoder",
+    "sklearn.preprocessing.StandardScaler",
+    "sklearn.preprocessing.TargetEncoder",
+}
+
 
 class Names:
     def __init__(self, trusted: Iterable[Any]) -> None:
@@ -122,7 +136,8 @@ def _find_in_libraries(name: str) -> Any:
         return getattr(import_module(module), attribute, None)
     if module not in _MODULES | _FUNCTION_MODULES or attribute.startswith("_"):
         return None
-    thing = vars(import_module(module)).get(attribute)
+    found = import_module(module)
+    thing = getattr(found, attribute) if attribute in vars(found) else None
     if isinstance(thing, type):
         is_part = any(hasattr(thing, method) for method in ("get_n_splits", "is_stationary"))
         return thing if is_part or issubclass(thing, BaseEstimator | np.number) else None

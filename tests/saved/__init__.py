@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.stats import loguniform
 from sklearn.base import is_classifier
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
@@ -21,13 +22,19 @@ import gpuselect as gs
 FOLDER = Path(__file__).parent
 
 _random = np.random.RandomState(0)  # whose stream NumPy never changes
-NUMBERS = _random.normal(size=(60, 3))
+NUMBERS = _random.normal(size=(80, 3))
 FRAME = pd.DataFrame(
     {
         "size": np.where(NUMBERS[:, 2] > 1, np.nan, NUMBERS[:, 0]),
         "colour": np.array(["red", "green", "blue"])[np.digitize(NUMBERS[:, 1], [-0.5, 0.5])],
         "grade": pd.cut(NUMBERS[:, 2], [-9, 0, 9], labels=["low", "high"]),
     }
+)
+TABLE = FRAME.assign(
+    id=range(80),
+    day=[f"{13 + i % 9}/0{1 + i % 7}/2024" for i in range(80)],
+    code=[f"c{i % 70}" for i in range(80)],
+    note=["a large one" if size > 0 else "rather small" for size in NUMBERS[:, 0]],
 )
 AMOUNTS = 10 + NUMBERS @ [1, 2, 0.5]
 KINDS = np.array(["a", "b", "c"])[np.digitize(AMOUNTS, [9, 11])]
@@ -56,6 +63,8 @@ def _recipes():
     yield "RidgeClassifier", gs.RidgeClassifier(), NUMBERS, KINDS
     yield "LogisticRegression", gs.LogisticRegression(), NUMBERS, KINDS
     yield "LogisticRegressionCV", gs.LogisticRegressionCV(Cs=2, cv=2), NUMBERS, FLAGS
+    yield "baseline_class", DummyClassifier(), NUMBERS, KINDS
+    yield "baseline_amount", DummyRegressor(), NUMBERS, AMOUNTS
     yield "two_outputs", gs.DecisionTreeRegressor(max_depth=2), NUMBERS, NUMBERS[:, :2]
     yield "bagged_ridge", gs.BaggingRegressor(gs.Ridge(), 2, random_state=0), NUMBERS, AMOUNTS
     boosted = gs.AdaBoostClassifier(gs.LogisticRegression(), n_estimators=2, random_state=0)
@@ -73,11 +82,20 @@ def _recipes():
     yield "pipeline", grid, FRAME, AMOUNTS
 
 
+def _selection(family, y):
+    types = {"code": "category", "note": "text"}
+    return gs.select(TABLE, y, types=types, candidates=[family], cv=2, random_state=0)
+
+
 def fit_models():
-    return {name: model.fit(X, y) for name, model, X, y in _recipes()}
+    return {name: model.fit(X, y) for name, model, X, y in _recipes()} | {
+        "select_classes": _selection("logistic", KINDS),
+        "select_amounts": _selection("boosting", AMOUNTS),
+    }
 
 
 def answers_of(model):
-    X = (FRAME if hasattr(model, "feature_names_in_") else NUMBERS)[:12]
+    has_names = hasattr(model, "feature_names_in_")
+    X = (TABLE if isinstance(model, gs.Selection) else FRAME if has_names else NUMBERS)[:12]
     methods = "predict", *["predict_proba", "decision_function"] * is_classifier(model)
     return {name: getattr(model, name)(X).tolist() for name in methods if hasattr(model, name)}
