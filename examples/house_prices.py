@@ -4,18 +4,14 @@ import argparse
 import time
 
 import numpy as np
-import pandas as pd
-from sklearn.compose import (
-    TransformedTargetRegressor,
-    make_column_selector,
-    make_column_transformer,
-)
+from polars import String, selectors
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import KFold
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from gpuselect import DeviceError, GridSearchCV, Lasso, Ridge
+from gpuselect import DeviceError, GridSearchCV, Lasso, Ridge, read_table
 
 TARGET, IDS = "SalePrice", ["Order", "PID"]
 GRID = [
@@ -24,24 +20,20 @@ GRID = [
 ]
 
 
-def read_table(path):
-    # "None" is a kind of masonry veneer, and not a missing value.
-    frame = pd.read_csv(path, sep="\t", keep_default_na=False, na_values=["", "NA"])
-    if TARGET not in frame:
-        raise ValueError(f"it needs a header with a {TARGET} column, and tabs between the columns")
-    frame = frame.dropna(how="all")
-    prices = pd.to_numeric(frame.pop(TARGET))
+def read_houses(path):
+    table = read_table(path, target=TARGET, types={TARGET: "number"}).drop(IDS, strict=False)
+    prices = table.drop_in_place(TARGET).to_numpy()
     if not (prices > 0).all():
-        raise ValueError(f"every row needs a {TARGET} above 0")
-    return frame.drop(columns=IDS, errors="ignore"), prices
+        raise ValueError(f"{path}: every row needs a {TARGET} above 0.")
+    return table.cast({selectors.categorical(): String}), prices
 
 
-def make_model(last_step):
+def make_model(X, last_step):
     """Impute, scale and one-hot encode, then fit the logarithm of the price."""
     numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
     columns = make_column_transformer(
-        (numbers, make_column_selector(dtype_include="number")),
-        (OneHotEncoder(handle_unknown="ignore"), make_column_selector(dtype_exclude="number")),
+        (numbers, X.select(selectors.numeric()).columns),
+        (OneHotEncoder(handle_unknown="ignore"), X.select(selectors.string()).columns),
     )
     steps = Pipeline([("columns", columns), ("model", last_step)])
     return TransformedTargetRegressor(steps, func=np.log, inverse_func=np.exp)
@@ -49,24 +41,22 @@ def make_model(last_step):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "table", help="the Ames table, with tabs between columns. It may be gzipped."
-    )
+    parser.add_argument("table", help="the Ames table")
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
     args = parser.parse_args()
-    search = GridSearchCV(
-        make_model(Ridge()),
-        GRID,
-        scoring="neg_mean_absolute_error",
-        cv=KFold(5, shuffle=True, random_state=0),
-        device=args.device,
-    )
     try:
-        X, y = read_table(args.table)
+        X, y = read_houses(args.table)
+        search = GridSearchCV(
+            make_model(X, Ridge()),
+            GRID,
+            scoring="neg_mean_absolute_error",
+            cv=KFold(5, shuffle=True, random_state=0),
+            device=args.device,
+        )
         start = time.perf_counter()
         search.fit(X, y)
-    except (OSError, EOFError, ValueError, DeviceError) as error:
-        parser.exit(1, f"{args.table}: {error}\n")
+    except (OSError, ValueError, DeviceError) as error:
+        parser.exit(1, f"{error}\n")
     model = search.best_estimator_.regressor_[-1]
     print(f"{len(X):,} houses, {X.shape[1]} columns, {len(model.coef_)} after encoding")
     print(f"winner: {type(model).__name__}, alpha {model.alpha:.3g}")

@@ -6,7 +6,7 @@ import time
 import numpy as np
 from sklearn.datasets import make_classification, make_regression
 
-from gpuselect import DeviceError, GridSearchCV, RandomForestClassifier, Ridge
+from gpuselect import DeviceError, GridSearchCV, RandomForestClassifier, Ridge, read_table
 
 FOREST_GRID = {
     "n_estimators": [25, 50, 100],
@@ -16,13 +16,11 @@ FOREST_GRID = {
 RIDGE_GRID = {"alpha": np.logspace(-3, 5, 100).round(5).tolist()}
 
 
-def read_table(path):
-    cells = np.loadtxt(
-        path, object, delimiter=",", comments=None, quotechar='"', encoding="utf-8-sig", ndmin=2
-    )
-    if cells.shape[1] < 2:
-        raise ValueError("it needs a class column and a feature column, with commas between them")
-    return cells[1:, 1:].astype(float), cells[1:, 0]
+def read_classes(path):
+    table = read_table(path)
+    if table.width < 2:
+        raise ValueError(f"{path}: it needs a class column and a feature column.")
+    return table[:, 1:], table[:, 0].to_numpy()
 
 
 def tune(search, X, y, score_name):
@@ -41,8 +39,8 @@ def main():
     parser.add_argument(
         "table",
         nargs="?",
-        help="a CSV file for the forest, such as UCI's letter data: a header, the class in the "
-        "first column and numbers in the others. It may be gzipped. The default is generated data.",
+        help="a table for the forest, such as UCI's letter data, with a header and the class in "
+        "the first column. The default is generated data.",
     )
     parser.add_argument("--device", default="auto", help="auto, cpu, cuda or cuda:N")
     args = parser.parse_args()
@@ -50,7 +48,7 @@ def main():
     ridge = GridSearchCV(Ridge(), RIDGE_GRID, cv=10, device=args.device)
     try:
         if args.table:
-            X, y = read_table(args.table)
+            X, y = read_classes(args.table)
         else:
             X, y = make_classification(10_000, 20, n_informative=10, flip_y=0.1, random_state=0)
         print("Compiling the tree kernels, which takes a few seconds once on each machine.\n")
@@ -60,7 +58,7 @@ def main():
         tune(forest, X, y, "accuracy")
         tune(ridge, *make_regression(50_000, 200, noise=200, random_state=0), "R2")
     except (OSError, ValueError, DeviceError) as error:
-        parser.exit(1, f"{args.table or 'error'}: {error}\n")
+        parser.exit(1, f"{error}\n")
 
 
 if __name__ == "__main__":

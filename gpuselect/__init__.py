@@ -1,5 +1,9 @@
 """Choose a model, fast: batched cross-validation and searches on NumPy or CuPy."""
 
+from gpuselect.lazy import OwnModules
+
+__lazy_modules__ = OwnModules()
+
 from gpuselect.backend.errors import DeviceError, ModelFileError, NotSupportedError
 from gpuselect.comparison.compare import compare
 from gpuselect.config import show_config
@@ -26,6 +30,7 @@ from gpuselect.search.searches import GridSearchCV, RandomizedSearchCV
 from gpuselect.search.validation import cross_val_predict, cross_val_score, cross_validate
 from gpuselect.selection.procedure import select
 from gpuselect.selection.result import Selection
+from gpuselect.tables.reading import read_table
 from gpuselect.trees.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
 from gpuselect.trees.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
 from gpuselect.trees.random_forest import RandomForestClassifier, RandomForestRegressor
@@ -81,6 +86,7 @@ __all__ = [
     "plot_regularization_path",
     "plot_roc_curve",
     "plot_validation_curve",
+    "read_table",
     "save",
     "select",
     "show_config",

@@ -28,6 +28,10 @@ _PACKAGES = [
 
 def show_config() -> None:
     """Print the versions, threads, memory and GPU that gpuselect would use, for a bug report."""
+    print("\n".join(f"{name:<18}{text}" for name, text in describe_machine().items()))
+
+
+def describe_machine() -> dict[str, str]:
     lines = {"Python": f"{platform.python_version()} on {platform.system()} {platform.machine()}"}
     for package in _PACKAGES:
         with suppress(metadata.PackageNotFoundError):
@@ -39,7 +43,7 @@ def show_config() -> None:
         lines["GPU"] = f"none. {error}"
     for variable in ("GPUSELECT_DEVICE", "GPUSELECT_MEMORY"):
         lines[variable] = os.environ.get(variable, "not set")
-    print("\n".join(f"{name:<18}{text}" for name, text in lines.items()))
+    return lines
 
 
 def _describe(device: Device) -> str:

@@ -25,9 +25,9 @@ X, Y = linear_problem(np.random.default_rng(0), 20, 2)
 
 def test_importing_and_a_small_ridge_touch_neither_cuda_nor_the_compiler():
     script = (
-        "import sys, gpuselect\n"
-        "gpuselect.Ridge().fit([[0], [1]], [0, 1])\n"
-        "assert not {'cupy', 'numba'} & set(sys.modules)"
+        "import sys; from gpuselect import *\n"
+        "Ridge().fit([[0], [1]], [0, 1])\n"
+        "assert not {'cupy', 'numba', 'duckdb', 'polars'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -80,7 +80,8 @@ def failing_search():
 
 
 def test_importing_the_package_leaves_matplotlib_and_jinja_alone():
-    script = "import sys, gpuselect; sys.exit(bool({'matplotlib', 'jinja2'} & set(sys.modules)))"
+    script = "import sys; from gpuselect import *; "
+    script += "assert not {'matplotlib', 'jinja2'} & {*sys.modules}"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
 
 

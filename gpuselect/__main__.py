@@ -1,0 +1,3 @@
+from gpuselect.cli.main import main
+
+raise SystemExit(main())

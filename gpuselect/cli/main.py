@@ -1,0 +1,52 @@
+"""Run a command, and turn whatever stops it into one line and an exit code."""
+
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from gpuselect.cli.arguments import make_parser
+from gpuselect.cli.terminal import tell
+
+FAILED, INTERRUPTED, CLOSED_PIPE = 1, 130, 141  # the last two as a shell reports those signals
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = make_parser().parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        from gpuselect.cli import commands  # which is slow, so Ctrl-C may come during it
+
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: tell("warning", message)  # type: ignore[assignment]
+            getattr(commands, options.command)(options)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        tell("error", "Interrupted.")
+        return INTERRUPTED
+    except BrokenPipeError:
+        _discard_output()
+        return CLOSED_PIPE
+    except Exception as error:
+        if sys.flags.dev_mode:
+            raise
+        tell("error", _cause(error))
+        if isinstance(error, OSError) and not error.filename:  # standard output may be full
+            _discard_output()
+        return FAILED
+    return 0
+
+
+def _discard_output() -> None:
+    """Or Python would fail again, and say so, when it flushes at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: " * bool(error.filename) + f"{error.strerror}."
+    if isinstance(error, ValueError | RuntimeError | ImportError):
+        return str(error)
+    return f"{type(error).__name__}: {error}"
