@@ -15,7 +15,7 @@ def draw_row(key: int, draw: int, stretch: int, n_rows: int, ends: Array, guide:
     `guide[k]` is the row that covers the integer k.
     """
     first = stretch * STRETCH
-    stop = min(first + STRETCH, n_rows)
+    stop = first + min(n_rows - first, int64(STRETCH))
     point = min(float64(first) + draw_below(key, draw, stop - first), float64(stop) * BELOW_ONE)
     row = int64(point)
     if len(ends) > 0:
