@@ -87,6 +87,7 @@ class Model(BaseEstimator):
         """Checked `X`, on the GPU that holds it or else on the device that holds the model."""
         if "n_features_in_" not in vars(self):
             check_is_fitted(self)
+        inputs.refuse_dask(f"This method of {type(self).__name__}", X)
         X = self._read_features(X, reset=False)
         device = device_of(X) if device_of(X).is_gpu else self._home()
         device = CPU if requested_device(self.device) == "cpu" else device
@@ -199,6 +200,8 @@ def require_spread_family(learner: Learner) -> Callable[..., Family]:
 
 
 def read_dataset(learner: Model, X: Any, y: Any, sample_weight: Any) -> Dataset:
+    inputs.refuse_dask(type(learner).__name__, X)
+    inputs.refuse_dask("A fit on a local X", y, sample_weight)
     tags: Tags = get_tags(learner)
     probe = copy(learner)  # so that a fit that fails leaves the learner as it was
     reset = not learner._is_warm()

@@ -21,20 +21,23 @@ from gpuselect.backend.sparse import dense, is_sparse, with_values, without_dupl
 from gpuselect.backend.types import Array, HostArray
 
 _DLPACK_CUDA = 2
-_WOULD_GATHER = (
-    "A Dask collection is not supported here, where its rows would have to be gathered. fit, "
-    "predict, score, the searches and cross_validate take a Dask X, with y as Dask or local."
-)
 
 
 def _is_foreign(array: Any) -> bool:
     return hasattr(array, "__dlpack__") and not (is_numpy_array(array) or device_of(array).is_gpu)
 
 
+def refuse_dask(name: str, *arrays: Any) -> None:
+    if any(map(is_dask, arrays)):
+        raise NotSupportedError(
+            f"{name} does not take a Dask collection, whose rows it would have to gather. A "
+            "learner's fit, predict and score, the searches and cross_validate take a Dask X."
+        )
+
+
 def adopt(array: Any) -> Any:
     """Another library's array as NumPy or CuPy, through DLPack. Anything else as it is."""
-    if is_dask(array):
-        raise NotSupportedError(_WOULD_GATHER)
+    refuse_dask("This argument", array)
     if not _is_foreign(array):
         return array
     kind, index = array.__dlpack_device__()

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from gpuselect.backend import parameters as p
-from gpuselect.backend.inputs import on_host
+from gpuselect.backend.inputs import on_host, refuse_dask
 from gpuselect.backend.random import seed_of
 from gpuselect.comparison import verdicts
 from gpuselect.comparison.names import measure_name, name_models
@@ -78,6 +78,7 @@ def compare(
     """
     given = dict(locals())
     p.check_domains("compare", given, _DOMAINS)
+    refuse_dask("compare", X, y)
     named = name_models(models)
 
     def refuse(when: str, *names: str) -> None:

@@ -13,13 +13,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpuselect.backend.device import CPU
 from gpuselect.backend.errors import NotSupportedError
-from gpuselect.backend.partitions import DaskParts, each, is_dask
+from gpuselect.backend.partitions import each, is_dask
 from gpuselect.backend.placement import device_of, move, requested_device
 from gpuselect.backend.resources import Resources, open_resources
 from gpuselect.backend.streaming import Streamed, is_mapped
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.batches import Batch
 from gpuselect.resampling.splits import all_rows
+from gpuselect.rows.alignment import aligned
 from gpuselect.rows.reading import read_spread
 from gpuselect.rows.row_sets import Targets
 from gpuselect.rows.scoring import Job, measure_of, require_probabilities, score_jobs
@@ -62,16 +63,13 @@ def _chunks_of(model: Any, X: Any) -> list[slice]:
 
 def _lazily(model: Any, method: str, X: Any) -> Array:
     check_is_fitted(model)
-    if X.ndim != 2:
-        raise ValueError(f"Expected 2D array, got {X.ndim}D array instead.")
+    (blocks,) = aligned(X)
     columns = X._meta if hasattr(X, "columns") else np.empty((0, X.shape[1]))
     names = getattr(model, "feature_names_in_", None)
     validate_data(model, columns, reset=False, skip_check_array=True)
     like = _call(_for_checked_input(model), method, _one_row(model, X._meta))
     if isinstance(like, list):
         raise NotSupportedError(f"{method} of several outputs is not supported on partitions.")
-    if not len(blocks := DaskParts.of(X)):
-        raise ValueError("Found array with 0 sample(s) while a minimum of 1 is required.")
     if names is not None and not hasattr(X, "columns"):
         del model.feature_names_in_  # the user has been warned, and once is enough
     return each(_call, model, method, blocks).as_array(like[:0, ...])

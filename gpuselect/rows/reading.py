@@ -12,10 +12,11 @@ from sklearn.utils.multiclass import check_classification_targets, type_of_targe
 from gpuselect.backend import inputs
 from gpuselect.backend.coding import Coding, Column, as_table, sorted_labels
 from gpuselect.backend.errors import NotSupportedError
-from gpuselect.backend.partitions import DaskParts, Parts, each, gather, is_dask
+from gpuselect.backend.partitions import Parts, each, gather
 from gpuselect.backend.placement import device_of, requested_device
 from gpuselect.backend.sparse import dense, is_sparse
 from gpuselect.backend.types import Array, HostArray
+from gpuselect.rows.alignment import aligned
 from gpuselect.rows.dataset import Elsewhere, Site, SpreadDataset
 from gpuselect.rows.row_sets import Kinds, Targets
 
@@ -48,13 +49,8 @@ def read_spread(
 ) -> SpreadDataset:
     """`X` is a Dask collection. The others are too, in partitions of any size, or are local."""
     probe = copy(model)
-    if X.ndim != 2:
-        raise ValueError(f"Expected 2D array, got {X.ndim}D array instead.")
     _check_target_columns(model, y)
-    blocks = DaskParts.of(X)
-    if not len(blocks):
-        raise ValueError("Found array with 0 sample(s) while a minimum of 1 is required.")
-    beside = [_beside(blocks, column) for column in (y, weights, groups)]
+    blocks, *beside = aligned(X, y, weights, groups)
     site = Site(requested_device(model.device), None, {})
     surveys: list[_Survey] = gather(_survey, probe, reset, site, blocks, *beside)
     if weights is not None:
@@ -97,13 +93,6 @@ def _check_target_columns(model: Any, y: Any) -> None:
         if y.shape[1] > 1:
             raise NotSupportedError("Several outputs of classes are not supported on partitions.")
         column_or_1d(y, warn=True)
-
-
-def _beside(blocks: Parts, column: Any) -> Any:
-    """What is local goes to the workers once, and not with each pass."""
-    if column is None or np.isscalar(column):
-        return column
-    return blocks.align(column) if is_dask(column) else blocks.align(inputs.on_host(column)).keep()
 
 
 def _survey(model: Any, reset: bool, site: Site, block: Any, *columns: Any) -> _Survey:

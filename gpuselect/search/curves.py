@@ -9,14 +9,15 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from gpuselect.backend.errors import NotSupportedError
-from gpuselect.backend.inputs import on_host
+from gpuselect.backend.inputs import on_host, refuse_dask
 from gpuselect.backend.parameters import check_domains
 from gpuselect.backend.types import HostArray
 from gpuselect.search.dispatch import open_evaluation
 from gpuselect.search.evaluation import OPTION_DOMAINS, Options
 from gpuselect.search.ledger import Ledger
+from gpuselect.search.partitioned import make_any_task
 from gpuselect.search.scorers import SINGLE, is_multimetric, make_scorers
-from gpuselect.search.task import Task, make_task
+from gpuselect.search.task import Task
 
 _TRAIN_SIZES = np.linspace(0.1, 1.0, 5)
 _SCORES = f"train_{SINGLE}", f"test_{SINGLE}"
@@ -73,6 +74,7 @@ def learning_curve(
 
     `device` is where gpuselect's learners are fitted and scored.
     """
+    refuse_dask("learning_curve", X, y)
     task = _make_task("learning_curve", locals())
     if exploit_incremental_learning:
         raise NotSupportedError("exploit_incremental_learning=True is not supported.")
@@ -97,7 +99,7 @@ def _make_task(name: str, given: Mapping[str, Any]) -> Task:
         raise ValueError(f"{name} takes one scorer.")
     scorers = make_scorers(given["estimator"], given["scoring"])
     job = given["estimator"], given["X"], given["y"], given["cv"], scorers, given["params"] or {}
-    return make_task(*job, groups=given["groups"], device=given["device"], weigh_scores=False)
+    return make_any_task(*job, groups=given["groups"], device=given["device"], weigh_scores=False)
 
 
 def _run(task: Task, settings: list[dict[str, Any]], options: Options, verbose: int) -> Ledger:

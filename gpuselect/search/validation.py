@@ -7,7 +7,7 @@ import numpy as np
 from sklearn import model_selection
 
 from gpuselect.backend.errors import NotSupportedError
-from gpuselect.backend.inputs import like_input, on_host
+from gpuselect.backend.inputs import like_input, on_host, refuse_dask
 from gpuselect.backend.parameters import check_domains, options
 from gpuselect.backend.types import HostArray
 from gpuselect.learner import is_batched
@@ -126,6 +126,7 @@ def cross_val_predict(
     """
     domains = OPTION_DOMAINS | {"method": _METHODS}
     check_domains("cross_val_predict", locals() | {"error_score": "raise"}, domains)
+    refuse_dask("cross_val_predict", X, y)
     task = make_task(
         estimator, X, y, cv, [], params or {}, groups=groups, device=device, weigh_scores=False
     )

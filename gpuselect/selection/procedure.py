@@ -9,7 +9,7 @@ from sklearn.metrics import get_scorer
 from sklearn.utils import _safe_indexing
 
 from gpuselect.backend import parameters as p
-from gpuselect.backend.inputs import adopt
+from gpuselect.backend.inputs import adopt, refuse_dask
 from gpuselect.backend.placement import choose_device, device_of, requested_device
 from gpuselect.backend.random import seed_of
 from gpuselect.comparison.compare import compare
@@ -93,6 +93,7 @@ def select(
         It predicts from raw rows, and prints as a report.
     """
     p.check_domains("select", locals(), _DOMAINS)
+    refuse_dask("select", X, y, groups)
     deadline = None if time_budget is None else monotonic() + time_budget
     seed, device = seed_of(random_state), _settled(device, X)
     problem = read_problem(X, y, groups, task, types or {})

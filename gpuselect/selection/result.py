@@ -10,7 +10,7 @@ from sklearn.metrics import get_scorer
 from sklearn.utils import ClassifierTags, RegressorTags, Tags, TargetTags, _safe_indexing
 from sklearn.utils.metaestimators import available_if
 
-from gpuselect.backend.inputs import like_input
+from gpuselect.backend.inputs import like_input, refuse_dask
 from gpuselect.backend.types import HostArray
 from gpuselect.comparison.table import Comparison, printable
 from gpuselect.search.evaluation import describe
@@ -109,6 +109,7 @@ class Selection:
 
     def score(self, X: Any, y: Any = None) -> float:
         """The metric on the rows that have a target. `y` may name a column, as in `select`."""
+        refuse_dask("Selection.score", X, y)
         if self.metric_ == CUSTOM and self._scorer is None:
             raise ValueError("The scorer was a function, which is not saved. Call it yourself.")
         table, y = Table(X), self.target_ if y is None else y
@@ -120,6 +121,7 @@ class Selection:
         return float(scorer(self.best_estimator_, _safe_indexing(self._read(table), rows), values))
 
     def _call(self, method: str, X: Any) -> Any:
+        refuse_dask(f"Selection.{method}", X)
         table = Table(X)
         if table.n_rows == 0:
             find_columns(self.columns_, table, self._has_names)

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.metrics import check_scoring
 
 from gpuselect.backend import parameters as p
-from gpuselect.backend.inputs import on_host
+from gpuselect.backend.inputs import on_host, refuse_dask
 from gpuselect.backend.types import HostArray
 from gpuselect.linear.estimator import SoftmaxClassifier
 from gpuselect.linear.logistic.estimator import UNSET, LogisticRegression
@@ -124,6 +124,7 @@ class LogisticRegressionCV(SoftmaxClassifier, Tuned):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """By the scorer that chose the penalty."""
+        refuse_dask("LogisticRegressionCV.score", X, y)
         params = {} if sample_weight is None else {"sample_weight": on_host(sample_weight)}
         scorer = check_scoring(self, self._scoring())
         return float(scorer(self, on_host(X), on_host(y), **params))

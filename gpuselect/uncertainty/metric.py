@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpuselect.backend import parameters as p
-from gpuselect.backend.inputs import adopt, on_host, read_weights
+from gpuselect.backend.inputs import adopt, on_host, read_weights, refuse_dask
 from gpuselect.backend.memory import reuse_freed_memory
 from gpuselect.backend.placement import choose_device
 from gpuselect.backend.random import seed_of
@@ -102,6 +102,7 @@ def bootstrap_metric(
         With `estimate`, `standard_error`, `confidence_interval` and `bootstrap_distribution`.
     """
     p.check_domains("bootstrap_metric", locals(), _DOMAINS)
+    refuse_dask("bootstrap_metric", y_true, y_pred)
     y, method = _read_rows(y_true, "y_true"), method.lower()
     given = {"y_pred": y_pred} | ({} if baseline is None else {"baseline": baseline})
     predictions = [_read_rows(values, name, len(y)) for name, values in given.items()]

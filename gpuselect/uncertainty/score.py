@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gpuselect.backend import parameters as p
+from gpuselect.backend.inputs import refuse_dask
 from gpuselect.backend.random import seed_of
 from gpuselect.backend.types import HostArray
 from gpuselect.resampling.bootstrap import Bootstrap
@@ -88,6 +89,7 @@ def bootstrap_score(
         With `estimate`, `scores` and their `std`.
     """
     p.check_domains("bootstrap_score", locals(), _DOMAINS)
+    refuse_dask("bootstrap_score", X, y)
     if is_multimetric(scoring):
         raise ValueError(_ONE_SCORER)
     if y is None and method == ".632+":
