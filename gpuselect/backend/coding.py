@@ -62,6 +62,19 @@ def _holds_labels(column: Any) -> bool:
     return False
 
 
+def with_text_as_numbers(X: Any) -> Any:
+    """A data frame, with floats for each column of text that is all numbers or missing."""
+    if not isinstance(table := as_table(X), nw.DataFrame):
+        return X
+    texts = (column for column in table.iter_columns() if column.dtype == nw.String)
+    numbers = [
+        nw.new_series(c.name, c.fill_null("nan").to_numpy().astype(float), backend=c.implementation)
+        for c in texts
+        if not _holds_labels(c)
+    ]
+    return table.with_columns(*numbers).to_native()
+
+
 def _chosen_columns(wanted: Any, names: list[Any]) -> list[int]:
     given = np.asarray(wanted)
     if given.dtype == bool and given.shape == (len(names),):

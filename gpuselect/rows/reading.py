@@ -10,7 +10,7 @@ from sklearn.utils import check_array, column_or_1d, get_tags
 from sklearn.utils.multiclass import check_classification_targets, type_of_target
 
 from gpuselect.backend import inputs
-from gpuselect.backend.coding import Coding, Column, as_table, sorted_labels
+from gpuselect.backend.coding import Coding, Column, as_table, sorted_labels, with_text_as_numbers
 from gpuselect.backend.errors import NotSupportedError
 from gpuselect.backend.partitions import Parts, each, gather
 from gpuselect.backend.placement import device_of, requested_device
@@ -97,7 +97,9 @@ def _check_target_columns(model: Any, y: Any) -> None:
 
 def _survey(model: Any, reset: bool, site: Site, block: Any, *columns: Any) -> _Survey:
     probe = copy(model)
-    X = probe._read_features(block, reset=reset)
+    # Text that holds no label here may hold some in other partitions.
+    is_open = reset and model._categorical() is not None
+    X = probe._read_features(with_text_as_numbers(block) if is_open else block, reset=reset)
     y, weights, groups = _checked(model, *columns)
     labels, marks = None, (_mark_of_features(X, block), _mark(y))
     if is_classifier(model):
