@@ -13,18 +13,26 @@ def predict_rows(
     """Of models (models, targets, features) on `X[rows]`: (models, rows, targets)."""
     device, xp, (n_models, n_targets, n_features) = resources.device, resources.xp, coef.shape
     n_rows, flat = X.shape[0] if rows is None else len(rows), xp.reshape(coef, (-1, n_features))
-    result = device.empty((n_models * n_targets, n_rows), xp.float64)
+    n_outputs, intercept = n_models * n_targets, xp.reshape(intercept, (-1, 1))
+    # Either way, each model's results lie together.
+    is_by_row = n_models == 1 and n_targets > 1
+    result = device.empty((n_rows, n_outputs) if is_by_row else (n_outputs, n_rows), xp.float64)
 
     def predict_chunk(chunk: slice) -> None:
         index = chunk if rows is None else as_slice(rows[chunk])
         is_whole = rows is None and chunk == slice(0, n_rows) and is_sparse(X)
         block = X if is_whole else device.take_rows(X, index)
         block = block if is_sparse(X) else xp.astype(block, xp.float64, copy=False)
-        result[:, chunk] = times(block, flat)
+        if is_by_row:
+            result[chunk, :] = block @ flat.T
+        else:
+            result[:, chunk] = times(block, flat)
 
-    row_bytes = 8 * (count_values(X) // X.shape[0] + n_models * n_targets)
+    row_bytes = 8 * (count_values(X) // X.shape[0] + n_outputs)
     resources = resources.scaled_to(n_rows * row_bytes // 16)  # a product is little work for a byte
     on_cpu = 2**27 if is_sparse(X) else max(2**21, 64 * row_bytes)
     resources.map_blas(predict_chunk, resources.chunks(n_rows, row_bytes, on_cpu))
-    result += xp.reshape(intercept, (-1, 1))
+    result += intercept.T if is_by_row else intercept
+    if is_by_row:
+        return result[None, ...]
     return xp.matrix_transpose(xp.reshape(result, (n_models, n_targets, n_rows)))

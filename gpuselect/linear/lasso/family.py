@@ -89,7 +89,9 @@ class LassoFamily(LinearFamily):
         moments: Pass | None,
     ) -> Iterator[Batch]:
         resources, footprint = self.resources, self._footprint(0 if moments else len(self.data.y))
-        longest = longest_run(resources, all_paths, len(splits) * self._table.n_targets)
+        table = self._table
+        n_values = table.n_features * (table.n_features if moments else len(self.data.y))
+        longest = longest_run(resources, all_paths, len(splits) * table.n_targets, n_values)
         for paths in all_paths.cut(footprint, resources.budget // len(splits), longest):
             with resources.own_threads(), paths.advancing(len(splits), self._table.n_targets):
                 solutions = follow_paths(resources, squares, paths, positive)

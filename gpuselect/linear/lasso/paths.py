@@ -12,13 +12,16 @@ from gpuselect.linear.lanes import Lanes, Paths
 from gpuselect.linear.squares import Fit, Squares, solutions_by_set
 
 _GPU_LANES = 256  # a lane is one block, so a GPU gains more from many short runs than warm starts
+_TINY_SWEEP, _TINY_LANES = 2500, 50  # so do sweeps that cost less than the calls between them
 _TIGHTENING = 0.3
 _ROUNDING = 1e-14
 
 
-def longest_run(resources: Resources, paths: Paths, n_sources: int) -> int:
-    n_runs = max(_GPU_LANES // n_sources, 1) if resources.device.is_gpu else 1
-    return -(-len(paths.members) // n_runs)
+def longest_run(resources: Resources, paths: Paths, n_sources: int, n_values: int) -> int:
+    """`n_values` is how many a sweep reads."""
+    is_tiny = n_values <= _TINY_SWEEP
+    n_lanes = _GPU_LANES if resources.device.is_gpu else _TINY_LANES if is_tiny else 1
+    return -(-len(paths.members) // max(n_lanes // n_sources, 1))
 
 
 def follow_paths(

@@ -53,6 +53,7 @@ class LogisticFamily(LinearFamily):
         assert data.classes is not None
         self._labels = data.classes
         self._row_spaces: dict[bool, RowSpace | None] = {}
+        self._most_models = 0  # of any fit so far: a refit uses the row space that its search found
 
     def sharing(self, candidates: Sequence[Any]) -> tuple[int, list[str]]:
         groups = plan_paths(candidates, _kind_of).values()
@@ -70,6 +71,7 @@ class LogisticFamily(LinearFamily):
 
     def _fit(self, splits: Iterator[Split], candidates: Sequence[Any]) -> Iterator[Batch | Failure]:
         groups = plan_paths(candidates, _kind_of)
+        self._most_models = max(self._most_models, len(candidates))
         most = max(self._footprint(kind).of(paths) for kind, paths in groups.items())
         for window in self.windows(splits, most):
             for kind, paths in groups.items():
@@ -103,7 +105,9 @@ class LogisticFamily(LinearFamily):
 
     def _row_space(self, kind: Kind) -> RowSpace | None:
         if not kind.has_l1 and kind.fit_intercept not in self._row_spaces:
-            self._row_spaces[kind.fit_intercept] = find_row_space(self.design(kind.fit_intercept))
+            design = self.design(kind.fit_intercept)
+            n_models = self._most_models * count_outputs(len(self._labels))
+            self._row_spaces[kind.fit_intercept] = find_row_space(design, n_models)
         return None if kind.has_l1 else self._row_spaces[kind.fit_intercept]
 
     def _working_design(self, kind: Kind) -> Design:

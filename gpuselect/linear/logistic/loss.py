@@ -66,9 +66,9 @@ class LogLoss:
         if self.n_outputs == 1:
             signs = 1 - 2 * xp.astype(labels, xp.float64)
             decisions *= signs
-            losses = _softplus(xp, decisions)
-            decisions -= losses
-            return losses[:, 0, :], xp.exp(decisions) * signs
+            losses, slopes = _softplus_and_slope(xp, decisions)
+            slopes *= signs
+            return losses[:, 0, :], slopes
         is_true = xp.astype(labels == device.arange(self.n_outputs)[:, None], xp.float64)
         decisions -= xp.max(decisions, axis=1, keepdims=True)
         slopes = xp.exp(decisions)
@@ -119,7 +119,13 @@ class LogLoss:
         return xp.reshape(blocks, products.shape)
 
 
-def _softplus(xp: Array, values: Array) -> Array:
-    result = xp.log1p(xp.exp(-xp.abs(values)))
+def _softplus_and_slope(xp: Array, values: Array) -> tuple[Array, Array]:
+    """log(1 + exp(x)) and its derivative, from one `exp` and one `log`: `log1p` is much slower."""
+    small = xp.exp(-xp.abs(values))
+    total = small + 1.0
+    result = xp.log(total)
+    result += (small - (total - 1.0)) / total  # what the addition rounded away
     result += xp.maximum(values, 0.0)
-    return result
+    slope = xp.maximum(small, xp.astype(values > 0, xp.float64))
+    slope /= total
+    return result, slope
