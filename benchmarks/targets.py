@@ -7,10 +7,10 @@ from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from importlib.util import find_spec
 
-from benchmarks import boosting_rows, bootstrap_rows, data, forest_rows, linear_rows
+from benchmarks import boosting_rows, bootstrap_rows, data, forest_rows, linear_rows, start_rows
 from benchmarks.measure import measure
 
-FAMILIES = forest_rows, linear_rows, boosting_rows, bootstrap_rows
+FAMILIES = forest_rows, linear_rows, boosting_rows, bootstrap_rows, start_rows
 
 
 def rows_for(device):
@@ -54,9 +54,10 @@ def print_row(device, row, source, repeats):
         line += f"   score {result.score:.4f}"
         if ours:
             ratio = result.seconds / ours.seconds
-            line += f"   {ratio:.1f}x"
+            line += f"   {ratio:.{1 + (ratio < 1)}f}x"
             if side.target:
-                line += f" (target {side.target}x: {'met' if ratio >= side.target else 'MISSED'})"
+                verdict = "met" if ratio >= side.target else "MISSED"
+                line += f" (target {side.target:.3g}x: {verdict})"
         if result.scale != 1:
             line += f"   timed on 1/{result.scale:g} of the job, and scaled"
         print(line, flush=True)
