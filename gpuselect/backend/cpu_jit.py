@@ -4,6 +4,7 @@ import hashlib
 import os
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache, wraps
 from pathlib import Path
 from types import FunctionType
@@ -12,6 +13,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.compiler_lock import global_compiler_lock
@@ -43,6 +45,17 @@ class _HaltingBetweenPasses(event.Listener):
 
 
 event.register("numba:run_pass", _HaltingBetweenPasses())
+
+
+class _Cache(FunctionCache):
+    def load_overload(self, types: Any, context: Any) -> Any:
+        """Two processes that save different types at once can leave one's code under the other."""
+        found = super().load_overload(types, context)
+        return found if found is not None and found.signature.args == tuple(types) else None
+
+    def save_overload(self, types: Any, compiled: Any) -> None:
+        with suppress(OSError):  # a full disk
+            super().save_overload(types, compiled)
 
 
 class _Unoptimised(JITCodeLibrary):
@@ -96,7 +109,10 @@ def _compile_kernel(function: Any) -> Any:
     linked = link(function, "cpu", _compile_helper)
     # Numba names cache files after the function and watches only the file that defines it.
     linked.__qualname__ += "_" + source_digest(function)
-    return numba.njit(linked, nogil=True, cache=True, **_OPTIONS)
+    kernel = numba.njit(linked, nogil=True, **_OPTIONS)
+    with suppress(RuntimeError):  # no folder can be written, so each process compiles
+        kernel._cache = _Cache(linked)
+    return kernel
 
 
 @cache

@@ -41,9 +41,11 @@ def count_threads(n_jobs: int | None) -> int:
     backend, _ = joblib.parallel.get_active_backend()
     if backend.nesting_level and threading.current_thread() is not threading.main_thread():
         return 1
-    # joblib tells each worker process its share through this variable.
+    # joblib's default backend tells each worker process its share. The others do not.
     share = os.environ.get("OMP_NUM_THREADS", "")
-    return min(_count_cores(), max(int(share), 1)) if share.isdigit() else _count_cores()
+    if share.isdigit():
+        return min(_count_cores(), max(int(share), 1))
+    return 1 if backend.nesting_level else _count_cores()
 
 
 def map_on_threads[T, R](function: Callable[[T], R], items: Sequence[T], n_threads: int) -> list[R]:
