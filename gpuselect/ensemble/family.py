@@ -37,6 +37,16 @@ class Run(ABC):
     def install(self, n_stages: int, estimator: Any) -> None: ...
 
 
+@dataclass
+class _Ended(Run):
+    """All that predictions need of a run."""
+
+    chain: Chain
+
+    def install(self, n_stages: int, estimator: Any) -> None:
+        estimator._chain = self.chain.first(n_stages)
+
+
 class Job(NamedTuple):
     split: Split
     run: Run
@@ -60,6 +70,9 @@ class ChainBatch(Batch):
             return None
         return chain.outputs(self.resources, X, rows, self.stops[models])
 
+    def placed(self, resources: Resources) -> Batch:
+        return replace(self, resources=resources, run=_Ended(self.run.chain.to(resources.device)))
+
     def unconverged(self) -> list[int]:
         return [] if self.run.converged else list(range(len(self.stops)))
 
@@ -71,6 +84,7 @@ class ChainFamily(Family):
     shares_splits = False
     size_name: ClassVar[str] = "n_estimators"
     batch_type: ClassVar[type[ChainBatch]] = ChainBatch
+    fold_type: ClassVar[type[Fold]] = Fold
 
     @abstractmethod
     def _start(self, fold: Fold, candidate: Any, seed: int) -> Run: ...
@@ -88,7 +102,7 @@ class ChainFamily(Family):
         window: list[Job] = []
         began, size = perf_counter(), resources.next_window(most)
         for split in splits:
-            fold = Fold(resources, self.data, split.train, self._known(candidates[0]))
+            fold = self.fold_type(resources, self.data, split.train, self._known(candidates[0]))
             for sizes in groups:
                 longest = candidates[max(sizes, key=sizes.__getitem__)]
                 try:

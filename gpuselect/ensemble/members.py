@@ -1,6 +1,7 @@
 """The estimator that an ensemble is made of."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClassifierMixin, clone, is_classifier
@@ -13,6 +14,7 @@ from gpuselect.backend.errors import NotSupportedError
 from gpuselect.backend.inputs import on_host
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array, HostArray
+from gpuselect.batches import Family
 from gpuselect.learner import Learner, Model, check_parameters
 from gpuselect.trees.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
 from gpuselect.trees.ensemble import Ensemble
@@ -30,6 +32,11 @@ class OverMembers(Ensemble):
     """gpuselect's trees are grown by the tree engine. Any other estimator is fitted as it is."""
 
     estimator: Any
+    _spread_trees_family: ClassVar[Callable[..., Family]]
+
+    @property
+    def _spread_family(self) -> Callable[..., Family] | None:  # type: ignore[override]
+        return type(self)._spread_trees_family if self._grows_trees() else None
 
     @property
     def estimator_(self) -> Any:

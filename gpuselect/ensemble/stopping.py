@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from numbers import Integral
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from gpuselect.backend import parameters as p
+from gpuselect.backend.partitions import each, keep, over
+from gpuselect.backend.partitions.columns import Column, first_reaching
 from gpuselect.backend.types import HostArray
-from gpuselect.resampling.subsamples import uniforms
+from gpuselect.resampling.subsamples import uniforms_at
 from gpuselect.trees.fold import Fold
 from gpuselect.trees.model import BELOW_ONE
 from gpuselect.trees.training import VALIDATION, tree_keys
@@ -20,24 +23,36 @@ STOPPING_DOMAINS = {
 }
 
 
-def draw_validation(fold: Fold, weights: HostArray, size: float, seed: int) -> HostArray:
+def draw_validation(fold: Fold, weights: Column, size: float, seed: int) -> Column:
     """A mask of the fold's rows, with a share of each class. The copies of a row stay together."""
-    _, firsts, copy_of = np.unique(fold.rows, return_index=True, return_inverse=True)
-    lots = uniforms(tree_keys(seed, range(1), VALIDATION)[0], len(fold.rows))[firsts]
-    strata = fold.y[firsts] if fold.n_classes else np.zeros(len(firsts), np.intp)
-    strata = np.where(weights[firsts] > 0, strata + 1, 0)  # stratum 0 has no weight
-    sizes, order = np.bincount(strata), np.argsort(strata + lots)
+    key, labels = tree_keys(seed, range(1), VALIDATION)[0], fold.y if fold.n_classes else None
+    drawn = keep(_draw_lots, key, fold.numbers, fold.positions, labels, weights)
+    lots, strata, copy_of = (each(itemgetter(i), drawn) for i in range(3))
+    sizes = over(np.bincount, strata, None, 1 + max(fold.n_classes, 1))
     share = size / max(sizes[1:].sum(), 1) if isinstance(size, Integral) else size
-    quotas = np.diff(np.rint(share * (np.cumsum(sizes) - sizes[0])), prepend=0)
-    places = np.empty(len(firsts), np.intp)
-    places[order] = np.arange(len(firsts)) - (np.cumsum(sizes) - sizes)[strata[order]]
-    is_held_out: HostArray = (places < np.minimum(quotas, sizes - 1)[strata])[copy_of]
-    if share >= 1 or not is_held_out.any():
+    quotas = np.minimum(
+        np.diff(np.rint(share * (np.cumsum(sizes) - sizes[0])), prepend=0), sizes - 1
+    )
+    if share >= 1 or not (quotas > 0).any():
         raise ValueError(
             f"validation_fraction={size!r} of {sizes[1:].sum():,} samples leaves no rows to "
             f"{'train on' if share >= 1 else 'validate'}. Change it, or set early_stopping=False."
         )
-    return is_held_out
+    last = np.where(quotas > 0, first_reaching(lots, strata, None, quotas[None])[0], -1)
+    return keep(lambda lots, strata, of: (lots <= last[strata])[of], lots, strata, copy_of)
+
+
+def _draw_lots(
+    key: int, numbers: HostArray, positions: HostArray, labels: HostArray | None, weights: HostArray
+) -> tuple[HostArray, HostArray, HostArray]:
+    """Each distinct row's lot and stratum, and which of those rows each row is."""
+    _, firsts, copy_of = np.unique(numbers, return_index=True, return_inverse=True)
+    strata = np.where(weights[firsts] > 0, 1 if labels is None else labels[firsts] + 1, 0)
+    return uniforms_at(key, positions[firsts]), strata, copy_of  # stratum 0 has no weight
+
+
+def without(weights: HostArray, is_held_out: HostArray) -> HostArray:
+    return np.asarray(weights * ~is_held_out)
 
 
 class Patience(NamedTuple):

@@ -30,6 +30,7 @@ from gpuselect.trees.model import (
 )
 from gpuselect.trees.rules import MISSING_BIN
 from gpuselect.trees.settings import count_features, count_rows, count_trees, cut_of
+from gpuselect.trees.spread.family import SpreadForestFamily
 from gpuselect.trees.structure import feature_importances, node_values
 
 TREE_DOMAINS = {
@@ -136,6 +137,7 @@ class AveragingRegressor(Regressor, Averaging):
 
 class TreeLearner(MultiOutputMixin, Averaging):
     _family = ForestFamily
+    _spread_family = SpreadForestFamily
     _unsupported: ClassVar[Mapping[str, Callable[[Any], Any]]] = {
         "criterion": lambda value: isinstance(value, str) and value == "absolute_error",
     }

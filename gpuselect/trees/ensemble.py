@@ -67,12 +67,15 @@ class Sampling(Ensemble, Averaging):
         else:
             metric, predicted = accuracy_score, response.argmax(axis=1)
             self.oob_decision_function_ = response
-        if not was_out.all():
-            warnings.warn(
-                f"{np.count_nonzero(~was_out)} of {len(was_out)} rows are in every tree's sample. "
-                "Their out-of-bag predictions are NaN, and oob_score_ leaves them out. "
-                "Use more trees.",
-                stacklevel=2,
-            )
+        self._warn_of_rows_never_out(int(was_out.sum()), len(was_out))
         metric = self.oob_score if callable(self.oob_score) else metric
         self.oob_score_ = metric(y[was_out], predicted[was_out]) if was_out.any() else np.nan
+
+    def _warn_of_rows_never_out(self, n_out: int, n_rows: int) -> None:
+        if n_out < n_rows:
+            warnings.warn(
+                f"{n_rows - n_out} of {n_rows} rows are in every tree's sample. "
+                "Their out-of-bag predictions are NaN, and oob_score_ leaves them out. "
+                "Use more trees.",
+                stacklevel=3,
+            )

@@ -4,14 +4,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from gpuselect.backend import progress
 from gpuselect.backend.device import Device
+from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.batches import Batch, Dataset, Failure, Family, NothingToAdd
 from gpuselect.resampling.splits import Split
 from gpuselect.trees.averaging import View, average, out_of_bag_mask
+from gpuselect.trees.categories import Known
 from gpuselect.trees.fold import Fold
 from gpuselect.trees.forest import Forest, join
 from gpuselect.trees.growing import Stand, grow_forests, require_room
@@ -34,14 +36,31 @@ class _Job(NamedTuple):
 
 
 @dataclass
-class ForestBatch(Batch):
-    training: Training
+class ForestViews(Batch):
+    resources: Resources
     forest: Forest
     views: list[View]
+    width: int
 
     def respond(self, X: Array, rows: HostArray | None, models: slice) -> Array:
-        fold, views = self.training.fold, self.views[models]
-        return average(fold.resources, self.forest, views, X, rows, fold.width)
+        return average(self.resources, self.forest, self.views[models], X, rows, self.width)
+
+    def response_bytes(self) -> int:
+        return 4 * self.forest.n_nodes
+
+    def placed(self, resources: Resources) -> Batch:
+        common, forest = (self.split, self.members, self.classes), self.forest.to(resources.device)
+        return ForestViews(*common, self.seconds, resources, forest, self.views, self.width)
+
+    def install(self, model: int, estimator: Any) -> None:
+        n_trees, cut = self.views[model]
+        forest = self.forest.trees(0, n_trees)
+        estimator._set_forest(forest if cut is None else forest.pruned(cut), self.width)
+
+
+@dataclass
+class ForestBatch(ForestViews):
+    training: Training
 
     def respond_out_of_bag(self, models: slice) -> Array:
         fold, views = self.training.fold, self.views[models]
@@ -54,21 +73,21 @@ class ForestBatch(Batch):
         fold, counts = self.training.fold, self.training.sample_counts
         return out_of_bag_mask(fold.resources, self.forest.n_trees, len(fold.rows), counts)
 
-    def response_bytes(self) -> int:
-        return 4 * self.forest.n_nodes
-
     def install(self, model: int, estimator: Any) -> None:
-        fold, (n_trees, cut) = self.training.fold, self.views[model]
-        forest = self.forest.trees(0, n_trees)
+        super().install(model, estimator)
         estimator._seed = self.training.growth.seed
-        estimator._set_forest(forest if cut is None else forest.pruned(cut), fold.width)
         if getattr(estimator, "oob_score", False):
-            response = self.respond_out_of_bag(slice(model, model + 1))[0, ...]
-            estimator._set_out_of_bag(fold.resources.device.to_host(response), fold.y)
+            self._score_out_of_bag(model, estimator)
+
+    def _score_out_of_bag(self, model: int, estimator: Any) -> None:
+        response = self.respond_out_of_bag(slice(model, model + 1))[0, ...]
+        estimator._set_out_of_bag(self.resources.device.to_host(response), self.training.fold.y)
 
 
 class ForestFamily(Family):
     shares_splits = False
+    training_type: ClassVar[type[Training]] = Training
+    batch_type: ClassVar[type[ForestBatch]] = ForestBatch
 
     def fit(self, splits: Iterable[Split], candidates: Sequence[Any]) -> Iterator[Batch | Failure]:
         resources, groups = self.resources, self._groups(candidates)
@@ -80,17 +99,17 @@ class ForestFamily(Family):
         window: list[_Job] = []
         used = 0
         for split in splits:
-            require_room(resources, len(split.train), self.data.X.shape[1], n_trees)
-            fold = Fold(resources, self.data, split.train, earlier.known if earlier else None)
+            fold = self._fold(split, n_trees, earlier.known if earlier else None)
             for growth, indices in groups.items():
                 try:
-                    window.append(
-                        _plan(split, fold, growth, {i: candidates[i] for i in indices}, earlier)
-                    )
+                    start = perf_counter()
+                    training = self.training_type(fold, growth, candidates[indices[0]])
+                    job = _plan(split, training, {i: candidates[i] for i in indices}, earlier)
                 except ValueError as error:
                     yield Failure(split.number, indices, error)
                     continue
-                size = _most_bytes(window[-1])
+                window.append(job._replace(seconds=perf_counter() - start))
+                size = self._most_bytes(job.stands)
                 used += size
                 if used + size > room:  # another job like it would not fit
                     yield from self._grow(window)
@@ -116,12 +135,25 @@ class ForestFamily(Family):
             groups.setdefault(growth_of(candidate, seed, self.data.X.shape[1]), []).append(index)
         return groups
 
+    def _fold(self, split: Split, n_trees: int, known: Known | None) -> Fold:
+        require_room(self.resources, len(split.train), self.data.X.shape[1], n_trees)
+        return Fold(self.resources, self.data, split.train, known)
+
+    def _most_bytes(self, stands: list[Stand]) -> int:
+        bins = stands[0].training.binned().bins
+        # Four bytes a value, as much again if a GPU joins the folds, and a fixed cost in objects.
+        fold = 8 * bins.by_row.size + 8 * bins.edges.size + 48 * stands[0].n_rows + 2**16
+        return int(fold) + sum(stand.most_bytes for stand in stands)
+
+    def _grow_forests(self, forests: list[list[Stand]]) -> list[Forest]:
+        return grow_forests(self.resources, forests)
+
     def _grow(self, jobs: list[_Job]) -> Iterator[Batch]:
         start = perf_counter()
         n_scores = sum(len(members) for job in jobs for members in job.members.values())
         n_trees = sum(len(stand.trees) for job in jobs for stand in job.stands)
         with progress.part(n_scores, n_trees):
-            forests = grow_forests(self.resources, [job.stands for job in jobs])
+            forests = self._grow_forests([job.stands for job in jobs])
         self.resources.device.synchronize()
         node_seconds = (perf_counter() - start) / max(sum(f.n_nodes for f in forests), 1)
         for job in jobs:
@@ -134,8 +166,9 @@ class ForestFamily(Family):
                     [views[0]._replace(cut=None)],
                 )
             seconds = job.seconds + node_seconds * forest.n_nodes
-            members, classes = list(job.members.values()), training.fold.classes
-            yield ForestBatch(job.split, members, classes, seconds, training, forest, views)
+            common = job.split, list(job.members.values()), training.fold.classes, seconds
+            width = training.fold.width
+            yield self.batch_type(*common, self.resources, forest, views, width, training)
 
 
 _READ_OFF = {
@@ -158,17 +191,14 @@ def earlier_trees(candidate: Any, data: Dataset, device: Device) -> Forest | Non
 
 
 def _plan(
-    split: Split, fold: Fold, growth: Growth, candidates: dict[int, Any], earlier: Forest | None
+    split: Split, training: Training, candidates: dict[int, Any], earlier: Forest | None
 ) -> _Job:
     """Each tree grows only as far as the candidates that use it need."""
-    start = perf_counter()
-    training = Training(fold, growth, next(iter(candidates.values())))
     training.binned()
     members: dict[tuple[int, Cut], list[int]] = {}
     for index, candidate in candidates.items():
-        members.setdefault((count_trees(candidate), cut_of(candidate, len(fold.rows))), []).append(
-            index
-        )
+        view = count_trees(candidate), cut_of(candidate, len(training.fold.rows))
+        members.setdefault(view, []).append(index)
     stands: list[Stand] = []
     for n_trees, cut in sorted(members, reverse=True):
         if stands and loosest([cut, stands[0].cut]) == stands[0].cut:
@@ -181,11 +211,4 @@ def _plan(
         stands.insert(
             0, Stand(training, range(earlier.n_trees if earlier else 0, n_trees), cut.on_growth)
         )
-    return _Job(split, members, stands, perf_counter() - start, earlier)
-
-
-def _most_bytes(job: _Job) -> int:
-    bins = job.stands[0].training.binned().bins
-    # Four bytes a value, as much again if a GPU joins the folds, and a fixed cost in objects.
-    fold = 8 * bins.by_row.size + 8 * bins.edges.size + 48 * len(job.split.train) + 2**16
-    return int(fold) + sum(stand.most_bytes for stand in job.stands)
+    return _Job(split, members, stands, 0.0, earlier)

@@ -15,9 +15,9 @@ from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.batches import Dataset
 from gpuselect.class_weights import class_factors
+from gpuselect.trees import outlines
 from gpuselect.trees.binning import bin_rows
 from gpuselect.trees.categories import Known, as_ranks, find_known
-from gpuselect.trees.outlines import SAMPLE_ROWS, sampled_ranks
 from gpuselect.trees.planting import Bins
 from gpuselect.trees.rules import MISSING_BIN
 
@@ -94,6 +94,26 @@ class Fold:
         order = np.argsort(self.y, kind="stable") if self.by_class else np.arange(len(self.rows))
         return self.resources.device.put(order)
 
+    @cached_property
+    def numbers(self) -> Column:
+        """Each row's number in the array that holds it. Copies of a row share one."""
+        return self.rows
+
+    @cached_property
+    def positions(self) -> Column:
+        """In `X[train]`."""
+        return np.arange(len(self.rows))
+
+    def running(self, values: Column) -> Column:
+        """The running sum of integers, in the order of `X[train]`."""
+        return np.cumsum(values)
+
+    def has_missing(self, rows: Column) -> bool:
+        device, xp = self.resources.device, self.resources.xp
+        return bool(
+            xp.any(device.take_rows(xp.any(xp.isnan(self.data.X), axis=1), self.rows[rows]))
+        )
+
     def ones(self, dtype: Any = np.float64) -> Column:
         return each(lambda y: np.ones(len(y), dtype), self.y)
 
@@ -104,7 +124,7 @@ class Fold:
     def sample(self, values: Column, weights: Column | None) -> HostArray:
         """The `values` of the rows that shape the bins."""
         counted: HostArray = values if weights is None else values[weights > 0]
-        return counted if len(counted) <= SAMPLE_ROWS else counted[sampled_ranks(len(counted))]
+        return counted[outlines.sampled_ranks(len(counted))]
 
     def reweighted(self, weights: Column | None) -> "Fold":
         """The same rows, which go on sharing their bins where the same ones have weight."""

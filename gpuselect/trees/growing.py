@@ -16,7 +16,7 @@ _GROWTH_BYTES_PER_ROW = 400
 _BINS_BYTES_PER_VALUE = 4
 _CPU_BATCH_BYTES = 2**26
 _UPDATES_WORTH_A_BATCH = 2**16
-_SMALLER_FOREST = "Lower n_estimators or max_depth, or raise min_samples_leaf."
+SMALLER_FOREST = "Lower n_estimators or max_depth, or raise min_samples_leaf."
 
 
 class Stand(NamedTuple):
@@ -35,24 +35,28 @@ class Stand(NamedTuple):
         n_nodes: int = min(2 * self.n_rows, 2 ** min(self.cut.max_depth + 1, 32))
         fold = self.training.fold
         node_bytes = NODE_BYTES * (1 + fold.by_class + bool(fold.data.coding))
-        return len(self.trees) * n_nodes * (node_bytes + SHARE_BYTES * fold.outputs.shape[1])
+        return len(self.trees) * n_nodes * (node_bytes + SHARE_BYTES * fold.n_outputs)
 
     @property
     def tree_bytes(self) -> int:
         """Scratch space for one tree while it grows."""
-        subspace, n_outputs = self.training.growth.subspace, self.training.fold.outputs.shape[1]
+        subspace, n_outputs = self.training.growth.subspace, self.training.fold.n_outputs
         own_bins = 2 * _BINS_BYTES_PER_VALUE * (subspace.size if subspace else 0)
         return self.n_rows * (_GROWTH_BYTES_PER_ROW + own_bins + 6 * SHARE_BYTES * n_outputs)
 
 
-def require_room(resources: Resources, n_rows: int, n_features: int, n_trees: int) -> None:
-    """Refuse a forest that cannot fit however small its trees turn out."""
+def require_few_rows(n_rows: int) -> None:
     if n_rows > MAX_ROWS:
         raise ValueError(f"Trees take at most {MAX_ROWS:,} rows; got {n_rows:,}.")
+
+
+def require_room(resources: Resources, n_rows: int, n_features: int, n_trees: int) -> None:
+    """Refuse a forest that cannot fit however small its trees turn out."""
+    require_few_rows(n_rows)
     per_row = _BINS_BYTES_PER_VALUE * n_features + SORT_BYTES_PER_VALUE + _GROWTH_BYTES_PER_ROW
     what = f"Growing a tree on {n_rows:,} rows of {n_features:,} features"
     resources.require(n_rows * per_row, what, "Use fewer rows or features.")
-    resources.require(2 * NODE_BYTES * n_trees, f"A forest of {n_trees:,} trees", _SMALLER_FOREST)
+    resources.require(2 * NODE_BYTES * n_trees, f"A forest of {n_trees:,} trees", SMALLER_FOREST)
 
 
 def grow(resources: Resources, training: Training, plantings: Sequence[Planting]) -> Forest:
@@ -74,7 +78,7 @@ def grow_forests(resources: Resources, forests: Sequence[Sequence[Stand]]) -> li
         for stand, trees in batch:
             parts.append(stand.training.finished(grown.trees(first, first + len(trees)), trees))
             first += len(trees)
-            _require_room_like(resources, parts[-1], len(stand.trees))
+            require_room_like(resources, parts[-1], len(stand.trees))
         progress.step(first)
         return parts
 
@@ -91,13 +95,13 @@ def grow_forests(resources: Resources, forests: Sequence[Sequence[Stand]]) -> li
     return result
 
 
-def _require_room_like(resources: Resources, first_trees: Forest, n_trees: int) -> None:
+def require_room_like(resources: Resources, first_trees: Forest, n_trees: int) -> None:
     """The first trees show how large the forest will be. Joining its parts takes as much again."""
     factor = n_trees / first_trees.n_trees
     what = f"A forest of {n_trees:,} trees like the first"
-    resources.require(2 * factor * first_trees.n_bytes, what, _SMALLER_FOREST)
+    resources.require(2 * factor * first_trees.n_bytes, what, SMALLER_FOREST)
     if factor * first_trees.n_nodes > MAX_NODES:
-        raise ValueError(f"{what} has more than {MAX_NODES:,} nodes. {_SMALLER_FOREST}")
+        raise ValueError(f"{what} has more than {MAX_NODES:,} nodes. {SMALLER_FOREST}")
 
 
 def _batches(resources: Resources, stands: list[Stand]) -> Iterator[list[tuple[Stand, range]]]:
@@ -125,6 +129,6 @@ def _batches(resources: Resources, stands: list[Stand]) -> Iterator[list[tuple[S
 
 def _share_a_launch(resources: Resources, one: Stand, other: Stand) -> bool:
     first, second = one.training, other.training
-    is_alike = first.fold.by_class == second.fold.by_class and not first.fold.outputs.size
+    is_alike = first.fold.by_class == second.fold.by_class and not first.fold.n_outputs
     is_alike &= first.growth.subspace == second.growth.subspace
     return resources.device.is_gpu and (first is second or is_alike)

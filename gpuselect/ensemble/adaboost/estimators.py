@@ -14,6 +14,7 @@ from gpuselect.backend.errors import NotSupportedError
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.ensemble.adaboost.committees import Committee, node_predictions
 from gpuselect.ensemble.adaboost.family import AdaBoostFamily
+from gpuselect.ensemble.adaboost.spread import SpreadAdaBoostFamily
 from gpuselect.ensemble.members import ESTIMATOR, OverMembers
 from gpuselect.ensemble.staged import Staged, StagedClassifier, StagedRegressor
 from gpuselect.ensemble.stopping import STOPPING_DOMAINS
@@ -38,6 +39,7 @@ _UPDATES_BESIDE_A_FORESTS = 0.02
 
 class AdaBoost(OverMembers, Staged):
     _family = AdaBoostFamily
+    _spread_trees_family = SpreadAdaBoostFamily
     _unsupported: ClassVar[Mapping[str, Callable[[Any], Any]]] = {}
     _chain: Committee
     n_estimators: int

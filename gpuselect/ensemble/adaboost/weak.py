@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from gpuselect.backend.partitions.columns import Column
 from gpuselect.backend.placement import device_of
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.ensemble.adaboost.committees import node_predictions
 from gpuselect.ensemble.members import new_member, predictions_of, readable_by
+from gpuselect.resampling.draws import RowDraws
 from gpuselect.trees.averaging import find_leaves
 from gpuselect.trees.fold import Fold
 from gpuselect.trees.forest import Forest, join
@@ -25,20 +27,55 @@ from gpuselect.trees.training import Training
 class Weak(ABC):
     """It fits `rows` of a fold. Each integer weight stands for `unit`."""
 
-    def __init__(self, resources: Resources, fold: Fold, rows: HostArray, unit: float) -> None:
+    def __init__(self, resources: Resources, fold: Fold, rows: Column, unit: float) -> None:
         self.resources, self.fold, self.rows, self.unit = resources, fold, rows, unit
         self.count_bits = len(fold.rows).bit_length()
 
     @abstractmethod
-    def mistakes(self, masses: Array, exact: Array) -> tuple[Array, int, int]:
-        """Fit the next classifier. Returns its wrong rows, their integer weight, and all rows'."""
+    def weigh(self, weights: Column) -> None:
+        """Before the first classifier."""
+
+    @abstractmethod
+    def fit_reweighted(self, factors: tuple[float, float], scale: float) -> tuple[int, int]:
+        """Fit the next classifier, given factors for the rows that the last got right and wrong.
+
+        Returns the integer weight of the rows that it gets wrong, and that of all the rows.
+        """
+
+    def fit_sample(self, weights: Column, keys: HostArray) -> Column:
+        """Fit the next regressor on a sample that follows `weights`, and predict the rows."""
+        raise NotImplementedError
 
     @abstractmethod
     def members(self, rounds: slice) -> Forest | list[Any]: ...
 
 
-class WeakPredictor(Weak):
+class WeakInMemory(Weak):
+    def weigh(self, weights: HostArray) -> None:
+        device, xp = self.resources.device, self.resources.xp
+        self._weights, self._masses = device.put(weights), device.empty(len(weights), xp.int64)
+        self._is_wrong = device.full(len(weights), False, xp.bool)
+
+    def fit_reweighted(self, factors: tuple[float, float], scale: float) -> tuple[int, int]:
+        device = self.resources.device
+        device.kernels("gpuselect.ensemble.adaboost").reweigh(
+            device, self._is_wrong, *factors, scale, self.count_bits, self._weights, self._masses
+        )
+        self._is_wrong, wrong, total = self.mistakes(self._masses, self._weights)
+        return wrong, total
+
+    @abstractmethod
+    def mistakes(self, masses: Array, exact: Array) -> tuple[Array, int, int]:
+        """Fit the next classifier. Returns its wrong rows, their integer weight, and all rows'."""
+
+
+class WeakPredictor(WeakInMemory):
     """It may have classes or targets."""
+
+    def fit_sample(self, weights: HostArray, keys: HostArray) -> HostArray:
+        device = self.resources.device
+        counts = RowDraws(device, len(weights), len(weights), weights).counts(keys)[0, :]
+        return device.to_host(self.fit(device.xp.astype(counts, device.xp.int64), None))
 
     def mistakes(self, masses: Array, exact: Array) -> tuple[Array, int, int]:
         device, xp, weights = self.resources.device, self.resources.xp, masses >> self.count_bits
@@ -55,8 +92,9 @@ class WeakPredictor(Weak):
     def fit(self, weights: Array, exact: Array | None) -> Array:
         """Fit the next member, and predict the rows. `exact` is the weights before rounding."""
 
-    def _features(self) -> Array:
-        return self.resources.device.take_rows(self.fold.data.X, self.fold.rows[self.rows])
+
+def tree_predictions(tree: Forest, X: Array, n_classes: int) -> Array:
+    return tree.device.xp.take(node_predictions(tree, n_classes), find_leaves(tree, X)[0, :])
 
 
 def suits_stumps(training: Training, tree: Any) -> bool:
@@ -71,7 +109,7 @@ def suits_stumps(training: Training, tree: Any) -> bool:
     return is_plain and training.fold.n_classes > 0 and count_bins(growth.max_bins)[1] <= BYTE_BINS
 
 
-class WeakStumps(Weak):
+class WeakStumps(WeakInMemory):
     def __init__(
         self, resources: Resources, training: Training, rows: HostArray, unit: float
     ) -> None:
@@ -82,9 +120,7 @@ class WeakStumps(Weak):
     def mistakes(self, masses: Array, exact: Array) -> tuple[Array, int, int]:
         stump, is_wrong = self._finder.fit(masses)
         self._stumps.append(stump)
-        weights = stump.masses >> self.count_bits
-        total = int(weights.sum())
-        return is_wrong, total - int(weights.max(axis=1).sum()), total
+        return is_wrong, *stump.mistakes(self.count_bits)
 
     def members(self, rounds: slice) -> Forest:
         return self._finder.forest(self._stumps[rounds], self.unit)
@@ -95,7 +131,8 @@ class WeakTrees(WeakPredictor):
         self, resources: Resources, training: Training, rows: HostArray, unit: float, tree: Any
     ) -> None:
         super().__init__(resources, training.fold, rows, unit)
-        self._training, self._cut, self._X = training, cut_of(tree, len(rows)), self._features()
+        self._training, self._cut = training, cut_of(tree, len(rows))
+        self._X = self.fold.features(rows)
         places = np.full(len(self.fold.rows), len(rows))  # the other rows get a weight of 0
         places[rows] = np.arange(len(rows))
         self._places = resources.device.put(places)
@@ -109,8 +146,7 @@ class WeakTrees(WeakPredictor):
         planting = planting._replace(recipe=planting.recipe._replace(weight_unit=self.unit))
         tree = training.finished(grow(self.resources, training, [planting]), number)
         self._trees.append(tree if cut == cut.on_growth else tree.pruned(cut))
-        leaves = find_leaves(self._trees[-1], self._X)[0, :]
-        return xp.take(node_predictions(self._trees[-1], self.fold.n_classes), leaves)
+        return tree_predictions(self._trees[-1], self._X, self.fold.n_classes)
 
     def members(self, rounds: slice) -> Forest:
         return join(self._trees[rounds], self.resources)
@@ -126,7 +162,7 @@ class WeakEstimators(WeakPredictor):
         self._template, self._seed, self._X = (
             template,
             seed,
-            readable_by(template, resources, self._features()),
+            readable_by(template, resources, fold.features(rows)),
         )
         self._y = fold.y[rows] if fold.labels is None else fold.labels[fold.y[rows]]
         self._fitted: list[Any] = []

@@ -17,7 +17,7 @@ from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.batches import Family
 from gpuselect.ensemble.bagging.family import Bag, BaggingFamily, member_features
-from gpuselect.ensemble.bagging.forests import BaggedTreesFamily, narrow
+from gpuselect.ensemble.bagging.forests import BaggedTreesFamily, SpreadBaggedTreesFamily, narrow
 from gpuselect.ensemble.members import ESTIMATOR, OverMembers
 from gpuselect.rows.predicting import by_partition
 from gpuselect.trees.base import AveragingClassifier, AveragingRegressor
@@ -30,6 +30,7 @@ from gpuselect.trees.settings import Subspace, count_features
 
 
 class Bagging(OverMembers, Sampling):
+    _spread_trees_family = SpreadBaggedTreesFamily
     _unsupported: ClassVar[Mapping[str, Callable[[Any], Any]]] = {}
     _domains = SAMPLING_DOMAINS | {
         "estimator": ESTIMATOR,

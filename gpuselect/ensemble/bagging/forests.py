@@ -14,6 +14,7 @@ from gpuselect.resampling.splits import Split
 from gpuselect.trees.decision_tree import DecisionTree
 from gpuselect.trees.family import ForestFamily
 from gpuselect.trees.links import feature_of
+from gpuselect.trees.spread.family import SpreadForestFamily
 
 
 class BaggedTreesFamily(ForestFamily):
@@ -30,6 +31,10 @@ class BaggedTreesFamily(ForestFamily):
             tree = forest._member()
             vars(forest).update({k: getattr(tree, k) for k in tree._domains if k != "random_state"})
         return forests
+
+
+class SpreadBaggedTreesFamily(BaggedTreesFamily, SpreadForestFamily):
+    pass
 
 
 def narrow(tree: DecisionTree, features: HostArray) -> None:

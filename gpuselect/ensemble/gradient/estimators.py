@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from functools import partial
 from math import inf
+from operator import attrgetter
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,15 +12,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from gpuselect.backend import parameters as p
 from gpuselect.backend.errors import NotSupportedError
+from gpuselect.backend.partitions import each, is_dask
+from gpuselect.backend.partitions.columns import Column
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.batches import Dataset
 from gpuselect.ensemble.gradient.chain import Boosted
 from gpuselect.ensemble.gradient.family import GradientFamily
 from gpuselect.ensemble.gradient.losses import TARGET_LOSSES
+from gpuselect.ensemble.gradient.spread import SpreadGradientFamily
 from gpuselect.ensemble.staged import Staged, StagedClassifier, StagedRegressor
 from gpuselect.ensemble.stopping import STOPPING_DOMAINS
 from gpuselect.learner import adopt_columns, place_features, read_dataset
+from gpuselect.rows.reading import read_spread
 from gpuselect.trees.decision_tree import DecisionTreeRegressor, member_trees
 from gpuselect.trees.export import Additive
 from gpuselect.trees.model import BELOW_ONE, CATEGORICAL, MONOTONIC, UP_TO_ONE, seconds_of_trees
@@ -49,6 +54,7 @@ _UPDATES_BESIDE_A_FORESTS = 0.04
 
 class HistGradientBoosting(Staged):
     _family = GradientFamily
+    _spread_family = SpreadGradientFamily
     _unsupported: ClassVar[Mapping[str, Callable[[Any], Any]]] = {
         "interaction_cst": lambda value: value is not None
     }
@@ -88,18 +94,22 @@ class HistGradientBoosting(Staged):
 
     def _read_validation(
         self, X: Any, y: Any, weights: Any, training: Dataset, resources: Resources
-    ) -> tuple[Array, HostArray, HostArray]:
+    ) -> tuple[Array, Column, Column]:
         probe = copy(self)
         adopt_columns(probe, training)
         probe.warm_start = True  # so that it reads X as the training rows were read
-        data = read_dataset(probe, X, y, weights)
-        y = data.y
+        if is_dask(X):
+            data: Any = read_spread(probe, X, y, weights, reset=False)
+            X, y = data.features, each(attrgetter("y"), data.targets)
+            weights = None if weights is None else each(attrgetter("weights"), data.targets)
+        else:
+            data = read_dataset(probe, X, y, weights)
+            X, y, weights = place_features(self, data.X, resources), data.y, data.weights
         if data.classes is not None and training.classes is not None:
             if not np.isin(data.classes, training.classes).all():
                 raise ValueError("y_val has classes that y lacks.")
-            y = np.searchsorted(training.classes, data.classes)[y]
-        weights = np.ones(len(y)) if data.weights is None else data.weights
-        return place_features(self, data.X, resources), y, weights
+            y = each(np.take, np.searchsorted(training.classes, data.classes), y)
+        return X, y, each(np.ones_like, y, np.float64) if weights is None else weights
 
     @property
     def feature_importances_(self) -> HostArray:

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from gpuselect.backend import progress
-from gpuselect.backend.inputs import require_some_weight
+from gpuselect.backend.partitions import Parts, each, keep, over
+from gpuselect.backend.partitions.columns import Column, total
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.ensemble.family import Run
 from gpuselect.ensemble.gradient import rules
 from gpuselect.ensemble.gradient.chain import Boosted
 from gpuselect.ensemble.gradient.losses import loss_of
-from gpuselect.ensemble.gradient.watch import Watch
-from gpuselect.ensemble.stopping import Patience, draw_validation
+from gpuselect.ensemble.gradient.watch import SpreadWatch, Watch
+from gpuselect.ensemble.stopping import Patience, draw_validation, without
 from gpuselect.trees.fold import Fold
 from gpuselect.trees.forest import Forest, join
 from gpuselect.trees.planting import UNLIMITED
@@ -37,16 +38,17 @@ class GradientRun(Run):
         self.fold, self._estimator, self._seed = fold, estimator, seed
         self.loss, n_features = loss_of(estimator, fold.n_classes), fold.data.X.shape[1]
         weights = fold.weighted(getattr(estimator, "class_weight", None), False)
-        require_some_weight(weights)
-        weights = np.ones(len(fold.rows)) if weights is None else weights
+        weights = fold.ones() if weights is None else weights
         self.loss.check(fold.y, weights)
         self.kinds = feature_kinds(estimator.monotonic_cst, fold)
         self._patience = Patience(int(estimator.n_iter_no_change), float(estimator.tol))
         self._watch: Watch | None = None
-        weights = self._plan_stopping(weights)
+        self._all_weights = weights
+        self._all_weights = weights = self._plan_stopping(weights)
 
-        self.rows = np.flatnonzero(weights)
-        self.y, self._weights, n_rows = fold.y[self.rows], weights[self.rows], len(self.rows)
+        self.rows = each(np.flatnonzero, weights)
+        self.y, self._weights = (keep(np.take, values, self.rows) for values in (fold.y, weights))
+        self.n_rows = n_rows = over(len, self.y)
         if n_rows > _MOST_ROWS:
             raise ValueError(
                 f"Gradient boosting takes at most {_MOST_ROWS:,} rows; got {n_rows:,}."
@@ -62,20 +64,26 @@ class GradientRun(Run):
         self.baseline = (
             earlier.baseline
             if earlier
-            else self.loss.baseline(self.y, self._weights, self.fixed_weights, fold.n_classes)
+            else self.loss.baseline(
+                self.y, self._weights, self.fixed_weights, n_rows, fold.n_classes
+            )
         )
         self.n_rounds = earlier.n_stages if earlier else 0
         if earlier and self._watch:
             self._watch.follow(fold.resources, earlier)
 
-        row_bytes = 6 * n_features + 24 * len(self.baseline) + 80
-        self.n_bytes = n_rows * row_bytes + (self.max_leaves + 2) * n_features * TALLY_BYTES
+        self.n_bytes = self._count_bytes(
+            n_features, (self.max_leaves + 2) * n_features * TALLY_BYTES
+        )
         what = f"Boosting trees of {self.max_leaves:,} leaves on {n_rows:,} x {n_features:,} values"
         fold.resources.require(self.n_bytes, what, "Lower max_leaf_nodes, or use less data.")
         self.max_bins = int(estimator.max_bins)
         self.binned = fold.binned(self.max_bins, weights)
 
-    def _plan_stopping(self, weights: HostArray) -> HostArray:
+    def _count_bytes(self, n_features: int, of_tallies: int) -> int:
+        return int(self.n_rows * (6 * n_features + 24 * len(self.baseline) + 80) + of_tallies)
+
+    def _plan_stopping(self, weights: Column) -> Column:
         """Returns the weights, without those of the rows that are held out."""
         fold, estimator, given = self.fold, self._estimator, self._estimator._validation_data
         stops = estimator.early_stopping
@@ -86,32 +94,37 @@ class GradientRun(Run):
             self._watch = self._make_watch(*given(fold.data, fold.resources))
         elif self._validates:
             is_held_out = draw_validation(fold, weights, estimator.validation_fraction, self._seed)
-            self._watch = self._watch_rows(np.flatnonzero(is_held_out), weights[is_held_out])
-            return weights * ~is_held_out
+            self._watch = self._watch_rows(each(np.flatnonzero, is_held_out))
+            return keep(without, weights, is_held_out)
         elif stops:
-            self._watch = self._watch_rows(np.arange(len(weights)), weights)
+            self._watch = self._watch_rows(each(np.flatnonzero, fold.ones(bool)))
         return weights
 
-    def _watch_rows(self, rows: HostArray, weights: HostArray) -> Watch:
-        fold = self.fold
-        X = fold.resources.device.take_rows(fold.data.X, fold.rows[rows])
-        return self._make_watch(X, fold.y[rows], weights)
+    def _watch_rows(self, rows: Column) -> Watch:
+        y, weights = (keep(np.take, values, rows) for values in (self.fold.y, self._all_weights))
+        return self._make_watch(self.fold.features(rows), y, weights)
 
-    def _make_watch(self, X: Array, y: HostArray, weights: HostArray) -> Watch:
-        return Watch(self._estimator, self.loss, self.fold.labels, X, y, weights)
+    def _make_watch(self, X: Array, y: Column, weights: Column) -> Watch:
+        kind, X = (SpreadWatch, X.keep()) if isinstance(X, Parts) else (Watch, X)
+        return kind(self._estimator, self.loss, self.fold.labels, X, y, weights)
 
     def kernel_inputs(self, resources: Resources) -> tuple[HostArray, HostArray, Array]:
         """The controls, weights of mean 1, and the raw outputs to start from: (outputs, rows)."""
-        estimator, device, unit = self._estimator, resources.device, self._weights.mean()
-        controls = np.zeros(rules.N_CONTROLS)
-        controls[: rules.PULL_SCALE] = (
-            *self.loss[:2], estimator.learning_rate, estimator.l2_regularization / unit, _LEAST_BEND
-        )  # fmt: skip
+        device, (controls, unit) = resources.device, self._controls()
         raw = device.put(np.repeat(self.baseline[:, None], len(self.rows), axis=1))
         if self._parts:
             earlier, rows = self._as_chain(self._parts[0]), self.fold.rows[self.rows]
             raw[...] = earlier.outputs(resources, self.fold.data.X, rows, [self.n_rounds])[0, ...].T
         return controls, self._weights / unit, raw
+
+    def _controls(self) -> tuple[HostArray, float]:
+        """And the mean weight."""
+        estimator, unit = self._estimator, total(self._weights, self.n_rows) / self.n_rows
+        controls = np.zeros(rules.N_CONTROLS)
+        controls[: rules.PULL_SCALE] = (
+            *self.loss[:2], estimator.learning_rate, estimator.l2_regularization / unit, _LEAST_BEND
+        )  # fmt: skip
+        return controls, unit
 
     def rounds_left(self) -> int:
         """That are sure to be needed."""
@@ -145,11 +158,17 @@ class GradientRun(Run):
         )
         estimator.validation_score_ = scores if self._validates else np.array([])
         if self._validates:
-            sample = slice(None, None, ceil(len(self.rows) / _MOST_SCORED_ROWS))
-            watch = self._watch_rows(self.rows[sample], self._weights[sample])
+            counted = each(np.greater, self._all_weights, 0)
+            ranks, step = self.fold.running(counted), ceil(self.n_rows / _MOST_SCORED_ROWS)
+            watch = self._watch_rows(each(_every, step, counted, ranks))
             watch.follow(self.fold.resources, chain)
             scores = np.array(watch.scores)
         estimator.train_score_ = scores
+
+
+def _every(step: int, counted: HostArray, ranks: HostArray) -> HostArray:
+    rows = np.flatnonzero(counted)
+    return rows[(ranks[rows] - 1) % step == 0]
 
 
 def _recipe(estimator: Any, n_rows: int, n_features: int) -> Recipe:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpuselect.backend.device import CPU
+from gpuselect.backend.partitions.columns import Column
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.trees import records, rules
@@ -48,17 +49,21 @@ class Stump(NamedTuple):
     masses: HostArray
     """(sides, classes)"""
 
+    def mistakes(self, count_bits: int) -> tuple[int, int]:
+        """The weight of the rows that it gets wrong, and that of all the rows."""
+        weights = self.masses >> count_bits
+        return int(weights.sum() - weights.max(axis=1).sum()), int(weights.sum())
+
 
 class Stumps:
     """`rows` are those of the training's fold that have weight, sorted by class."""
 
-    def __init__(self, resources: Resources, training: Training, rows: HostArray) -> None:
+    def __init__(self, resources: Resources, training: Training, rows: Column) -> None:
         self._resources, self._training = resources, training
         device, xp, fold = resources.device, resources.xp, training.fold
         max_bins = stump_bins(training, rows)
         self._binned = training.binned(max_bins)
-        tiled = t.tile(resources, self._binned.bins, rows, max_bins)
-        recipe, labels = training.recipe, fold.y[rows]
+        recipe, (tiled, labels) = training.recipe, self._held_here(rows, max_bins)
         if recipe.criterion == rules.VARIANCE:
             recipe = recipe._replace(criterion=rules.NEWTON)  # which ranks splits alike
         self._n_classes = n_classes = max(fold.n_classes, 2)
@@ -78,12 +83,12 @@ class Stumps:
             recipe=device.put(np.array(recipe, np.float64)),
             logs=device.put(small_logarithms()),
             bounds=device.put([-np.inf, np.inf]),
-            plan=device.put([len(rows), tiled.missing, tiled.width]),
-            rows=xp.astype(device.arange(len(rows)), xp.int32),
+            plan=device.put([len(labels), tiled.missing, tiled.width]),
+            rows=xp.astype(device.arange(len(labels)), xp.int32),
             starts=device.put(starts),
             classes=device.put(labels.astype(np.int32)),
             fills=device.put(fills),
-            is_wrong=device.empty(len(rows), xp.bool),
+            is_wrong=device.empty(len(labels), xp.bool),
             by_class=device.empty((n_classes, n_features, t.TALLY_ROWS, 1), xp.int64),
             tallies=device.empty((n_features, t.TALLY_ROWS, 1 + recipe.n_columns), xp.int64),
             listed=device.empty((n_features, t.BYTE_BINS + 1), xp.int32),
@@ -92,12 +97,26 @@ class Stumps:
         )
         self._n_bins = device.to_host(tiled.n_bins)
 
+    def _held_here(self, rows: Column, max_bins: int) -> tuple[t.Tiled, HostArray]:
+        """The bins and the classes of the rows that the search itself sums."""
+        tiled = t.tile(self._resources, self._binned.bins, rows, max_bins)
+        return tiled, self._training.fold.y[rows]
+
     def fit(self, masses: Array) -> tuple[Stump, Array]:
         """The best stump for rows with these `masses`, and whether it gets each of them wrong."""
         device, tables = self._resources.device, self._tables
-        kernels = device.kernels("gpuselect.trees.stepwise")
         tables.by_class[...] = 0
-        kernels.search_stump(self._resources, tables, masses)
+        stump, feature, sides = self._search(masses)
+        votes = (stump.masses >> self._training.recipe.count_bits).argmax(axis=1).astype(np.int32)
+        by_bin = device.put(votes[sides.astype(np.intp)])
+        kernels = device.kernels("gpuselect.trees.stepwise")
+        kernels.mark_mistakes(device, tables, *divmod(feature, self._width), by_bin)
+        return stump, tables.is_wrong
+
+    def _search(self, masses: Array) -> tuple[Stump, int, HostArray]:
+        """Add the rows to `by_class`. Returns the stump, its feature, and each bin's side."""
+        device, tables = self._resources.device, self._tables
+        device.kernels("gpuselect.trees.stepwise").search_stump(self._resources, tables, masses)
         scores = device.to_host(tables.scores)
         feature = int(scores.argmax())
         by_cell = device.to_host(tables.by_class[:, feature, : t.BYTE_BINS, 0]).T
@@ -108,13 +127,8 @@ class Stumps:
             beside = bins_beside(
                 by_cell.sum(axis=1, keepdims=True), self._n_bins[feature], split[CUT]
             )
-        stump = Stump(
-            split, *beside, np.stack([by_cell[side].sum(axis=0) for side in (~sides, sides)])
-        )
-        votes = (stump.masses >> self._training.recipe.count_bits).argmax(axis=1).astype(np.int32)
-        by_bin = device.put(votes[sides.astype(np.intp)])
-        kernels.mark_mistakes(device, tables, *divmod(feature, self._width), by_bin)
-        return stump, tables.is_wrong
+        by_side = np.stack([by_cell[side].sum(axis=0) for side in (~sides, sides)])
+        return Stump(split, *beside, by_side), feature, sides
 
     def _sides(self, feature: int, split: HostArray) -> HostArray:
         """Whether each bin goes right."""
@@ -164,11 +178,7 @@ class Stumps:
         return replace(forest, known=self._binned.known).to(device)
 
 
-def stump_bins(training: Training, rows: HostArray) -> int:
+def stump_bins(training: Training, rows: Column) -> int:
     """A byte holds 256 bins, or 255 and missing values."""
-    fold, max_bins = training.fold, count_bins(training.growth.max_bins)[0]
-    device, xp = fold.resources.device, fold.resources.xp
-    if max_bins < t.BYTE_BINS:
-        return max_bins
-    has_missing = device.take_rows(xp.any(xp.isnan(fold.data.X), axis=1), fold.rows[rows])
-    return t.BYTE_BINS - bool(xp.any(has_missing))
+    max_bins = count_bins(training.growth.max_bins)[0]
+    return max_bins if max_bins < t.BYTE_BINS else t.BYTE_BINS - training.fold.has_missing(rows)
