@@ -195,7 +195,7 @@ def check_parameters(learner: Learner) -> None:
 
 def require_spread_family(learner: Learner) -> Callable[..., Family]:
     if learner._spread_family is None:
-        raise NotSupportedError(f"{type(learner).__name__} cannot be fitted on Dask partitions.")
+        raise NotSupportedError(f"{learner!r} cannot be fitted on Dask partitions.")
     return learner._spread_family
 
 

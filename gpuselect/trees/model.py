@@ -95,7 +95,7 @@ class TreeModel(Learner):
                 "fitted already, when warm_start=True."
             )
         if data.classes is None:
-            is_same = data.y[:1].size == getattr(self, "n_outputs_", 1)
+            is_same = data.y.size // len(data.y) == getattr(self, "n_outputs_", 1)
         else:
             now = [
                 np.unique(labels).tolist()
