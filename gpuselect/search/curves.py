@@ -40,9 +40,18 @@ def validation_curve(
     params: Mapping[str, Any] | None = None,
     device: str = "auto",
 ) -> tuple[HostArray, HostArray]:
-    """Training and test scores for each value and split, as scikit-learn's function gives them.
+    """Training and test scores for each value of one parameter, on each split.
 
-    `device` is where gpuselect's learners are fitted and scored.
+    It has the parameters of scikit-learn's `validation_curve`, and one more.
+
+    Parameters
+    ----------
+    device : "auto", "cpu", "cuda", "cuda:N", "cuda:all" or a list of GPUs, default="auto"
+        Where gpuselect's learners are fitted and scored.
+
+    Returns
+    -------
+    train_scores, test_scores : arrays of shape (values, splits)
     """
     task = _make_task("validation_curve", locals())
     settings = [{param_name: value} for value in on_host(param_range)]
@@ -70,9 +79,20 @@ def learning_curve(
     params: Mapping[str, Any] | None = None,
     device: str = "auto",
 ) -> tuple[HostArray, ...]:
-    """Sizes, then training and test scores for each size and split, as scikit-learn gives them.
+    """Training and test scores for each size of training set, on each split.
 
-    `device` is where gpuselect's learners are fitted and scored.
+    It has the parameters of scikit-learn's `learning_curve`, and one more.
+
+    Parameters
+    ----------
+    device : "auto", "cpu", "cuda", "cuda:N", "cuda:all" or a list of GPUs, default="auto"
+        Where gpuselect's learners are fitted and scored.
+
+    Returns
+    -------
+    sizes : array of numbers of rows
+    train_scores, test_scores : arrays of shape (sizes, splits)
+        With `return_times`, the fit and score times follow, in the same shape.
     """
     refuse_dask("learning_curve", X, y)
     task = _make_task("learning_curve", locals())

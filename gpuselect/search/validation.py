@@ -40,9 +40,19 @@ def cross_validate(
     error_score: Any = np.nan,
     device: str = "auto",
 ) -> dict[str, Any]:
-    """Scores and times for each split, as scikit-learn's `cross_validate` gives them.
+    """Scores and times for each split.
 
-    `device` is where gpuselect's learners are fitted and scored.
+    It has the parameters of scikit-learn's `cross_validate`, and one more.
+
+    Parameters
+    ----------
+    device : "auto", "cpu", "cuda", "cuda:N", "cuda:all" or a list of GPUs, default="auto"
+        Where gpuselect's learners are fitted and scored.
+
+    Returns
+    -------
+    dict of arrays
+        With "fit_time", "score_time", and "test_score" or a "test_NAME" for each of several scores.
     """
     check_domains("cross_validate", locals(), OPTION_DOMAINS)
     scorers = make_scorers(estimator, scoring)
@@ -94,9 +104,18 @@ def cross_val_score(
     error_score: Any = np.nan,
     device: str = "auto",
 ) -> HostArray:
-    """The score on each split, as scikit-learn's `cross_val_score` gives it.
+    """The score on each split.
 
-    `device` is where gpuselect's learners are fitted and scored.
+    It has the parameters of scikit-learn's `cross_val_score`, and one more.
+
+    Parameters
+    ----------
+    device : "auto", "cpu", "cuda", "cuda:N", "cuda:all" or a list of GPUs, default="auto"
+        Where gpuselect's learners are fitted and scored.
+
+    Returns
+    -------
+    array of shape (splits,)
     """
     arguments = dict(locals())
     results = {} if is_multimetric(scoring) else cross_validate(**arguments)
