@@ -16,7 +16,7 @@ html_show_copyright = False
 templates_path = ["templates"]
 exclude_patterns = ["templates"]
 myst_heading_anchors = 3
-smartquotes = False  # so that a quoted value can be copied into code
+smartquotes_action = "De"  # dashes and dots only, so that a quoted value can be copied into code
 
 default_role = "py:obj"
 add_module_names = False

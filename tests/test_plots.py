@@ -273,6 +273,25 @@ def test_a_path_covers_what_was_searched_and_marks_the_choice(kind, ax):
     assert ax.lines[-1].get_xdata()[0] == chosen
 
 
+def test_a_self_tuned_lasso_is_found_inside_a_pipeline_and_a_target_transform():
+    steps = make_pipeline(StandardScaler(), gs.LassoCV(alphas=[0.001, 0.01, 0.1], tol=1e-8))
+    model = TransformedTargetRegressor(steps, func=np.log, inverse_func=np.exp).fit(X, y)
+    weights, (left, right) = np.arange(len(y)) % 3, Figure().subplots(1, 2)
+    gs.plot_regularization_path(model, X, y, sample_weight=weights, ax=left)
+    lasso = linear_model.Lasso(0.1).fit(StandardScaler().fit_transform(X), np.log(y), weights)
+    assert line(left, "x2")[:, -1] == pytest.approx([0.1, lasso.coef_[2]], rel=1e-3)
+    gs.plot_validation_curve(model.regressor_, ax=right)
+    np.testing.assert_allclose(line(right, "test")[1], model.regressor_[-1].mse_path_.mean(1)[::-1])
+
+
+@pytest.mark.parametrize("C", [np.inf, 2.0])
+def test_the_default_path_surrounds_the_models_penalty_if_it_has_one(C, ax):
+    gs.plot_regularization_path(gs.LogisticRegression(C=C), X[:, :2], y > 140, ax=ax)
+    middle, n_marks = (2, 1) if C == 2 else (1, 0)
+    np.testing.assert_allclose(line(ax, "x0")[0, [0, -1]], [middle / 1000, middle * 1000])
+    assert len(ax.lines) == 2 + n_marks
+
+
 @pytest.mark.parametrize("output", [None, 2])
 def test_the_path_of_a_pipeline_of_three_classes_names_its_largest_columns(output, ax):
     pytest.importorskip("pandas")
@@ -424,6 +443,7 @@ def test_names_stay_text(parses_maths):
         (lambda s: gs.plot_validation_curve((X, X)), ValueError, "param_range"),
         (lambda s: gs.plot_heat_map(gs.GridSearchCV(TREE, {})), NotFittedError, "not fitted"),
         (lambda s: gs.plot_heat_map(gs.LassoCV(alphas=3).fit(X, y)), ValueError, "two parameters"),
+        (lambda s: gs.plot_boosting_curve(s.cv_results_), TypeError, "fitted estimator; got dict"),
         (lambda s: gs.plot_comparison(s), TypeError, "result of compare"),
         (lambda s: gs.plot_boosting_curve(s), TypeError, "boosted model"),
         (lambda s: gs.plot_boosting_curve(gs.AdaBoostRegressor().fit(X, y)), ValueError, "Pass X"),

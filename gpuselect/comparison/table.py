@@ -14,18 +14,26 @@ MOST_SHOWN = 20
 
 
 class Row(NamedTuple):
+    """One model's line in a comparison."""
+
     name: str
+    """As it was given, or made from the model's class."""
     mean: float
+    """Its mean score or, across data sets, its mean rank."""
     interval: Interval
+    """For this mean alone, with `low` and `high`."""
     difference: float
     """This mean less the best one's."""
     statistic: float
     """Of the test against the best. This and the p-values are NaN for the best itself."""
     unadjusted_p_value: float
+    """Of that one test."""
     p_value: float
     """Adjusted over all pairs."""
     is_worse: bool
+    """Whether it is shown to be worse than the best."""
     verdict: str
+    """The same, in words."""
 
 
 class Omnibus(NamedTuple):

@@ -13,7 +13,7 @@ from gpuselect.echo import echo
 from gpuselect.plots.canvas import Axes, add_legend, finish, open_axes, plain
 from gpuselect.plots.measures import Measure, measure_of
 from gpuselect.plots.models import Opened, open_model
-from gpuselect.search.scorers import default_scoring
+from gpuselect.search.scorers import default_scoring, is_multimetric
 
 
 def plot_boosting_curve(
@@ -49,6 +49,8 @@ def plot_boosting_curve(
         raise TypeError(f"Expected a boosted model; got {type(opened.last).__name__}.")
     if (X is None) != (y is None) or (X is None and scoring is not None):
         raise ValueError("X and y go together, and scoring needs them.")
+    if is_multimetric(scoring):
+        raise ValueError("A boosting curve takes one scorer.")
     if X is None:
         measure, first_round, curves = _recorded(opened.last)
     else:

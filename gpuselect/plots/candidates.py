@@ -6,6 +6,7 @@ from itertools import count, takewhile
 from typing import Any, Self
 
 import numpy as np
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from gpuselect.backend.inputs import on_host
@@ -94,6 +95,8 @@ def read_candidates(source: Any, scoring: Any) -> Candidates:
         return _of_results(source, scoring)
     if not hasattr(source, "fit"):
         raise TypeError(f"Expected a fitted search; got {type(source).__name__}.")
+    while isinstance(source, Pipeline):
+        source = source[-1]
     check_is_fitted(source)
     if isinstance(getattr(source, "cv_results_", None), dict):
         return _of_search(source, scoring)

@@ -38,7 +38,7 @@ class Levels:
     def labels(self) -> list[str]:
         labels = list(map(label_of, self.values))
         if len(set(labels)) < len(labels):
-            labels = [" ".join(repr(value).split()) for value in self.values]
+            labels = list(map(_in_full, self.values))
         return distinct(labels)
 
     def find(self, value: Any) -> int:
@@ -87,6 +87,10 @@ def label_of(value: Any) -> str:
     if hasattr(value, "fit"):
         return type(value).__name__
     return " ".join(str(getattr(value, "__name__", value)).split())
+
+
+def _in_full(value: Any) -> str:
+    return " ".join(repr(float(f"{value:.5g}") if isinstance(value, float) else value).split())
 
 
 def _native(value: Any) -> Any:

@@ -21,6 +21,8 @@ class Opened(NamedTuple):
 
 
 def open_model(model: Any) -> Opened:
+    if not hasattr(model, "fit"):
+        raise TypeError(f"Expected a fitted estimator; got {type(model).__name__}.")
     check_is_fitted(model)
     earlier, target_transformers = [], []
     while True:

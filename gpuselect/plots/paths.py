@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone, is_classifier
+from sklearn.pipeline import Pipeline
 
 from gpuselect.backend.inputs import count_rows, on_host
 from gpuselect.backend.types import HostArray
@@ -78,7 +79,7 @@ def plot_regularization_path(
     fitted = _fit(path, grid, X, y, sample_weight)
     coefs, label = _coefficients([open_model(one).last for one in fitted], output)
     names = _feature_names(fitted[0], coefs.shape[1])
-    nearest = np.abs(np.log(grid / (path.own or grid[0]))).argmin()
+    nearest = np.abs(np.log(grid / np.clip(path.own, grid[0], grid[-1]))).argmin()
     order = np.lexsort((-np.abs(coefs).max(axis=0), -np.abs(coefs[nearest])))
 
     from matplotlib.collections import LineCollection
@@ -90,7 +91,7 @@ def plot_regularization_path(
     for feature in order[:N_COLOURS]:
         ax.plot(grid, coefs[:, feature], label=plain(names[feature], 24))
     name, notes = path.parameter.rpartition("__")[2], []
-    if path.own > 0:
+    if 0 < path.own < np.inf:
         ax.axvline(path.own, color=GREY, linestyle=":")
         notes.append(f"The dotted line is the model's {name}, {path.own:.3g}.")
     notes += [f"Of {len(order):,} features, the largest {N_COLOURS} are named."] * bool(rest)
@@ -100,8 +101,12 @@ def plot_regularization_path(
 
 
 def _read_path(model: Any) -> _Path:
-    if isinstance(model, Tuned):
-        return _of_tuned(open_model(model).last)
+    if isinstance((anatomy := dissect(model, {})).last, Tuned):
+        inner = _of_tuned(open_model(model).last)
+        if not anatomy.path:
+            return inner
+        whole = clone(model).set_params(**{anatomy.path: inner.estimator})
+        return inner._replace(estimator=whole, parameter=f"{anatomy.path}__{inner.parameter}")
     results: Mapping[str, Any] = {}
     if hasattr(model, "refit") and hasattr(model, "estimator"):
         if not hasattr(model, "best_params_"):
@@ -148,16 +153,24 @@ def _grid(path: _Path, penalties: Any) -> HostArray:
 def _fit(path: _Path, grid: HostArray, X: Any, y: Any, weights: Any) -> list[Any]:
     """A search with one split, which trains on every row and scores nothing."""
     rows = np.arange(count_rows(X))
-    prefix = path.parameter.removesuffix(path.parameter.rpartition("__")[2])
-    params = {} if weights is None else {f"{prefix}sample_weight": weights}
-    job = path.estimator, X, y, [(rows, rows[:1])], [], params
-    task = make_task(*job, groups=None, device="auto", weigh_scores=False)
+    params = {} if weights is None else {_weights_name(path.estimator): weights}
+    cv = [(rows, rows[:1])]
+    task = make_task(
+        path.estimator, X, y, cv, [], params, groups=None, device="auto", weigh_scores=False
+    )
     settings = [{path.parameter: value} for value in grid.tolist()]
     options = Options(None, "2*n_jobs", "raise", return_estimator=True)
     with open_evaluation(task, settings, options) as evaluation:
         evaluation.run()
     evaluation.report_convergence()
     return [evaluation.ledger.estimators[0, index] for index in range(len(grid))]
+
+
+def _weights_name(model: Any) -> str:
+    """What the outermost `fit` calls the last step's weights."""
+    if isinstance(model, Pipeline):
+        return f"{model.steps[-1][0]}__{_weights_name(model[-1])}"
+    return _weights_name(model.regressor) if hasattr(model, "regressor") else "sample_weight"
 
 
 def _coefficients(models: list[Any], output: Any) -> tuple[HostArray, str]:

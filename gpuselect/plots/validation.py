@@ -7,7 +7,16 @@ import numpy as np
 
 from gpuselect.backend.types import HostArray
 from gpuselect.plots.candidates import Candidates, read_candidates, read_curve
-from gpuselect.plots.canvas import FAILED, GREY, Axes, add_legend, finish, open_axes, plain
+from gpuselect.plots.canvas import (
+    FAILED,
+    GREY,
+    N_COLOURS,
+    Axes,
+    add_legend,
+    finish,
+    open_axes,
+    plain,
+)
 from gpuselect.plots.levels import Levels
 
 _CHOSEN: dict[str, Any] = {
@@ -48,8 +57,8 @@ def plot_validation_curve(
     param_range : array-like, default=None
         The values that were given to `validation_curve`. A search knows its own.
     by : str, default=None
-        Draw a line for each value of this parameter. By default, that is done if just one other
-        parameter varies, over at most six values.
+        Draw a line for each of this parameter's values, up to ten. By default, that is done if just
+        one other parameter varies, over at most six values.
     hold : dict, default=None
         Draw only the candidates with these values.
     scoring : str, default=None
@@ -74,20 +83,13 @@ def plot_validation_curve(
     found = found.having(name)
     along = found.levels(name)
     by = by or _natural_grouping(found, along)
-    if by == along.name:
-        raise ValueError(f"by must differ from the parameter on the axis, {by!r}.")
     others = found.varied(along.name, by)
     # A random search has one candidate for each value, so a line would join unrelated points.
     is_scattered = bool(others) and len(along) > 0.75 * len(found.settings)
+    lines = _lines(found, along, by)
 
     ax = open_axes(ax)
     along.lay_out(ax, "x")
-    lines = {"test": along.codes}
-    if by is not None:
-        groups = found.levels(by)
-        lines = {
-            n: np.where(groups.codes == i, along.codes, -1) for i, n in enumerate(groups.labels)
-        }
     failed = [
         _draw(ax, found, along, found.best_in(cells, len(along)), label, is_scattered)
         for label, cells in lines.items()
@@ -104,6 +106,17 @@ def _natural_grouping(found: Candidates, along: Levels) -> str | None:
         return None
     groups = found.levels(others[0])
     return others[0] if len(groups) <= _MOST_LINES and (groups.codes >= 0).all() else None
+
+
+def _lines(found: Candidates, along: Levels, by: str | None) -> dict[str, HostArray]:
+    """For each line's label, each candidate's place on it, or -1."""
+    if by is None:
+        return {"test": along.codes}
+    if by == along.name:
+        raise ValueError(f"by must differ from the parameter on the axis, {by!r}.")
+    if len(groups := found.levels(by)) > N_COLOURS:
+        raise ValueError(f"{by} has {len(groups)} values, too many for lines. Use plot_heat_map.")
+    return {n: np.where(groups.codes == i, along.codes, -1) for i, n in enumerate(groups.labels)}
 
 
 def _draw(
