@@ -7,7 +7,7 @@ from sklearn import linear_model
 from sklearn import model_selection as ms
 from sklearn.base import clone
 from sklearn.exceptions import DataConversionWarning, FitFailedWarning
-from sklearn.metrics import make_scorer, max_error
+from sklearn.metrics import f1_score, make_scorer, mean_pinball_loss
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -169,12 +169,51 @@ def test_a_fold_without_weight_fails_alone():
         assert_allclose(found, gs.cross_val_score(gs.Ridge(), X, Y, cv=cv, params=params))
 
 
-def test_an_undefined_score_says_why():
-    y, cv = np.arange(203) >= 190, [(np.arange(100, 203), np.arange(100))]
-    with pytest.raises(ValueError, match=r"roc_auc is undefined .* rows of classes \[False\]"):
-        gs.cross_val_score(
-            gs.RidgeClassifier(), cut(X), y, cv=cv, scoring="roc_auc", error_score="raise"
-        )
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(
+    "y",
+    [np.r_[np.arange(100) % 2, [0] * 103], np.r_[2, np.arange(202) % 2], 2 + (Y > 0)],
+    ids=["the test rows lack a class", "a third class is rare", "no class is 1"],
+)
+def test_odd_folds_get_scikit_learns_own_score_or_error(y):
+    scoring = ["f1", "roc_auc", "average_precision", "neg_brier_score", "neg_log_loss"]
+    options = {"cv": [(np.arange(100), np.arange(100, 203))], "scoring": scoring}
+    found, wanted = (
+        gs.cross_validate(gs.LogisticRegression(tol=1e-9), rows, y, **options)
+        for rows in (cut(X), X)
+    )
+    for name in scoring:
+        assert_allclose(found[f"test_{name}"], wanted[f"test_{name}"], 1e-6, err_msg=name)
+
+
+@pytest.mark.parametrize(
+    ("model", "y", "scoring"),
+    [
+        (gs.Ridge(), Y, "neg_median_absolute_error"),
+        (gs.Ridge(), Y, make_scorer(mean_pinball_loss, alpha=0.9)),
+        (gs.LogisticRegression(tol=1e-9), LABELS, "top_k_accuracy"),
+        (gs.RidgeClassifier(), np.where(Y > 0, "y", "n"), make_scorer(f1_score, pos_label="n")),
+    ],
+)
+def test_scorers_that_no_sums_give_equal_the_local_ones(model, y, scoring):
+    local, weights = gs.GridSearchCV(model, {"alpha": [1, 99]}, scoring=scoring, cv=2), Y**2
+    spread = clone(local).fit(cut(X), cut(y, 1, 1), sample_weight=weights)
+    assert_same_scores(spread, local.fit(X, y, sample_weight=weights))
+    assert spread.score(cut(X), y) == pytest.approx(local.score(X, y))
+
+
+def test_a_score_is_of_the_classes_that_predict_gives():
+    model = gs.BaggingClassifier(gs.RidgeClassifier(), 2, random_state=0).fit(X, LABELS == 7)
+    assert model.score(cut(X), LABELS == 7) == pytest.approx(model.score(X, LABELS == 7))
+    model, unseen = gs.RidgeClassifier().fit(X, LABELS), np.where(Y > 2, 0, LABELS)
+    assert model.score(cut(X), unseen) == pytest.approx(model.score(X, unseen))
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "boolean", "category", "string"])
+def test_labels_in_other_partitions_keep_their_type(dtype):
+    y = pd.Series(Y > 0).astype(dtype)
+    found = gs.RidgeClassifier().fit(cut(X), dd.from_pandas(y, npartitions=3)).classes_
+    assert_array_equal(found, gs.RidgeClassifier().fit(X, y).classes_, strict=True)
 
 
 def test_rankings_take_turns_under_a_small_budget(monkeypatch):
@@ -182,6 +221,9 @@ def test_rankings_take_turns_under_a_small_budget(monkeypatch):
     local = gs.GridSearchCV(gs.RidgeClassifier(), grid, scoring="roc_auc", cv=2).fit(X, y)
     monkeypatch.setenv("GPUSELECT_MEMORY", "32KB")
     assert_same_scores(clone(local).fit(cut(X), y), local)
+    monkeypatch.setenv("GPUSELECT_MEMORY", "12KB")
+    with pytest.raises(MemoryError, match=r"102 rows on one worker.*roc_auc"):
+        clone(local).fit(cut(X), y)
 
 
 def test_a_validation_curve_equals_the_local_one():
@@ -215,13 +257,16 @@ def _scored(model=None, **options):
     return lambda X, y: gs.cross_validate(model or gs.Ridge(), X, y, **options)
 
 
+def reads_rows(model, X, y):
+    return X.sum()
+
+
 REFUSED = {
     "LeaveOneOut": _scored(cv=ms.LeaveOneOut()),
     "StratifiedKFold": _scored(cv=ms.StratifiedKFold()),
     "Bootstrap": _scored(cv=gs.Bootstrap(), groups=GROUPS),
     "oob": _scored(cv="oob"),
-    "neg_median_absolute_error": _scored(scoring="neg_median_absolute_error"),
-    "max_error": _scored(scoring=make_scorer(max_error)),
+    "reads_rows": _scored(scoring=reads_rows),
     "return_indices": _scored(return_indices=True),
     "HuberRegressor": _scored(linear_model.HuberRegressor()),
     "Pipeline": _scored(make_pipeline(StandardScaler(), gs.Ridge())),

@@ -80,7 +80,8 @@ def spread_splits(cv: Any, data: SpreadDataset, resources: Resources) -> Iterato
 
 def count_splits(cv: Any, data: SpreadDataset) -> int:
     if type(cv) in (ms.LeaveOneGroupOut, ms.LeavePGroupsOut):
-        return int(cv.get_n_splits(groups=_stand_ins(data.kinds)[1]))
+        groups = [part.groups for part in data.kinds if part.groups is not None]
+        return int(cv.get_n_splits(groups=np.concatenate(groups) if groups else None))
     return int(cv.get_n_splits())
 
 
@@ -94,7 +95,7 @@ def _require_rows(n_splits: int, n_rows: int) -> None:
 
 def _dealt(n_rows: Any, n_splits: int) -> HostArray:
     """How many of the first `n_rows` go to each fold, when they are dealt in turn."""
-    return (np.asarray(n_rows)[..., None] + n_splits - 1 - np.arange(n_splits)) // n_splits
+    return np.asarray(np.add.outer(n_rows, n_splits - 1 - np.arange(n_splits)) // n_splits)
 
 
 def _consecutive(n_splits: int, starts: HostArray) -> Iterator[Split]:

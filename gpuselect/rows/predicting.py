@@ -8,22 +8,22 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
-from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from gpuselect.backend.device import CPU
 from gpuselect.backend.errors import NotSupportedError
 from gpuselect.backend.partitions import each, is_dask
-from gpuselect.backend.placement import device_of, move, requested_device
+from gpuselect.backend.placement import device_of, move, requested_device, to_host
 from gpuselect.backend.resources import Resources, open_resources
 from gpuselect.backend.streaming import Streamed, is_mapped
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.batches import Batch
 from gpuselect.resampling.splits import all_rows
 from gpuselect.rows.alignment import aligned
+from gpuselect.rows.measures import measure_of
 from gpuselect.rows.reading import read_spread
 from gpuselect.rows.row_sets import Targets
-from gpuselect.rows.scoring import Job, measure_of, require_probabilities, score_jobs
+from gpuselect.rows.scoring import Job, score_jobs
 from gpuselect.rows.streaming import is_too_large, row_chunks
 
 _FEW_VALUES = 2**12
@@ -96,29 +96,27 @@ class _Fitted(Batch):
     """A batch of one model that is fitted already."""
 
     model: Any
+    method: str
+    """The one whose outputs are scored. A model's others may pick another class."""
 
     def placed(self, resources: Resources) -> Batch:
         return self
 
     def respond(self, X: Array, rows: HostArray | None, models: slice) -> Array:
-        return self._outputs("predict" if self.classes is None else "predict_proba", X)
-
-    def decide(self, X: Array, rows: HostArray | None, models: slice) -> Array | None:
-        has_decisions = hasattr(self.model, "decision_function")
-        return self._outputs("decision_function", X) if has_decisions else None
+        """To all the rows of `X`."""
+        device, outputs = device_of(X), _call(self.model, self.method, X)
+        if self.classes is not None and self.method == "predict":
+            outputs = device.put((to_host(outputs)[:, None] == self.model.classes_).astype(float))
+        return device.xp.reshape(outputs, (1, X.shape[0], -1))
 
     def install(self, model: int, estimator: Any) -> None:
         raise NotImplementedError
 
-    def _outputs(self, method: str, X: Array) -> Array:
-        return device_of(X).xp.reshape(_call(self.model, method, X), (1, X.shape[0], -1))
-
 
 def score_spread(model: Any, X: Any, y: Any, weights: Any, scoring: Any) -> float:
-    """By the scorer that scikit-learn names `scoring`."""
+    """`scoring` is as for `measure_of`."""
     check_is_fitted(model)
-    measure = measure_of(scoring, is_classifier(model), weights is not None)
-    require_probabilities(model, measure)
+    measure = measure_of(model, scoring, weights is not None)
     data, known = read_spread(model, X, y, weights, reset=False), None
     if data.classes is not None:
         if (data.classes.dtype.kind in "OUS") != (model.classes_.dtype.kind in "OUS"):
@@ -127,11 +125,11 @@ def score_spread(model: Any, X: Any, y: Any, weights: Any, scoring: Any) -> floa
         targets = each(_recoded, data.targets, np.searchsorted(classes, data.classes))
         site, known = replace(data.site, classes=classes), np.searchsorted(classes, model.classes_)
         data = replace(data, classes=classes, site=site, targets=targets)
-    batch = _Fitted(all_rows(0), [[0]], known, 0.0, _for_checked_input(model))
-    (scores,) = score_jobs(data, [Job(batch, data.all_rows(), {scoring: measure})])
-    if isinstance(score := scores[scoring], ValueError):
+    batch = _Fitted(all_rows(0), [[0]], known, 0.0, _for_checked_input(model), measure.method)
+    (scores,) = score_jobs(data, [Job(batch, data.all_rows(), {"score": measure})])
+    if isinstance(score := scores["score"][0], Exception):
         raise score
-    return float(score[0])
+    return score
 
 
 def _recoded(targets: Targets, codes: HostArray) -> Targets:

@@ -102,16 +102,12 @@ class StreamedFamily(Family):
         X, memory = data.X, resources.memory // resources.n_threads
         blocks = StreamedParts.of(X.source, resources, _row_bytes(X.shape[1]))
         y, weights = (a if a is None else blocks.align(a) for a in (data.y, data.weights))
-        stand_ins: list[Any] = [
-            a if a is None else Elsewhere(a.shape, a.dtype) for a in (X, data.y, data.weights)
-        ]
+        stand_ins: dict[str, Any] = {
+            name: None if array is None else Elsewhere(array.shape, array.dtype)
+            for name, array in {"X": X, "y": data.y, "weights": data.weights}.items()
+        }
         return SpreadDataset(
-            *stand_ins[:2],
-            data.classes,
-            stand_ins[2],
-            data.feature_names,
-            data.coding,
-            name,
+            **vars(data) | stand_ins | {"device_name": name},
             features=each(np.asarray, blocks, X.dtype),
             targets=each(Targets, y, weights, None),
             site=Site(name, data.classes, data.coding, memory),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from numbers import Integral
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -21,15 +21,10 @@ from gpuselect.resampling.record import SplitRecord
 from gpuselect.resampling.splits import Split
 from gpuselect.rows.dataset import SpreadDataset
 from gpuselect.rows.folds import check_splitter, count_splits, reads_groups, spread_splits
+from gpuselect.rows.measures import Measure, measure_of
 from gpuselect.rows.reading import read_spread
-from gpuselect.rows.scoring import (
-    Job,
-    Measure,
-    measure_of,
-    portable,
-    require_probabilities,
-    score_jobs,
-)
+from gpuselect.rows.scoring import Job, portable, score_jobs
+from gpuselect.rows.whole_scores import Score
 from gpuselect.search.batch_scoring import record_fits
 from gpuselect.search.batched import BatchedEvaluation
 from gpuselect.search.fits import Fits
@@ -39,6 +34,7 @@ from gpuselect.search.task import Task, make_task, routed_task
 
 _MOST_BATCHES = 64
 _CPU_MODEL_BYTES = 2**27
+_SECONDS_OF_UNSCORED_FITS = 60  # which a checkpoint would lose
 
 
 @dataclass
@@ -106,10 +102,13 @@ def _measure(learner: Learner, scorer: Scorer, weights: Any) -> Measure:
         raise NotSupportedError(
             f"On Dask partitions, the scorer {scorer.name} can be given only the fits' weights."
         )
-    scoring = scorer.standard_name or scorer.call
-    measure = measure_of(scoring, is_classifier(learner), own is not None)
-    require_probabilities(learner, measure)
-    return measure
+    return measure_of(learner, scorer.standard_name or scorer.call, own is not None)
+
+
+class _Waiting(NamedTuple):
+    fits: Fits
+    jobs: dict[str, Job]
+    n_bytes: int
 
 
 class SpreadEvaluation(BatchedEvaluation):
@@ -118,40 +117,40 @@ class SpreadEvaluation(BatchedEvaluation):
     task: SpreadTask
 
     def evaluate(self, splits: Iterator[Split], candidates: HostArray) -> Generator[int]:
-        self._waiting: list[tuple[Fits, dict[str, Job]]] = []
-        self._waiting_bytes = 0
+        self._waiting: list[_Waiting] = []
         room = min(self.task.data.task_memory // 8, _CPU_MODEL_BYTES)
         for number in super().evaluate(splits, candidates):
             yield number
-            if len(self._waiting) == _MOST_BATCHES or self._waiting_bytes > room:
+            is_full = sum(one.n_bytes for one in self._waiting) > room
+            seconds = sum(one.fits.batch.seconds for one in self._waiting)
+            is_late = self.is_saved and seconds > _SECONDS_OF_UNSCORED_FITS
+            if is_full or is_late or len(self._waiting) == _MOST_BATCHES:
                 yield from self._score()
         yield from self._score()
 
     def record(self, fits: Fits) -> None:
         batch, jobs = portable(fits.batch, self.family.resources), {}
-        for part, rows in self.options.parts(fits.split).items():
+        parts: dict[str, Any] = self.options.parts(fits.split)
+        for part, rows in parts.items():
             known = fits.mean_squared_errors(part, slice(None))
-            jobs[part] = Job(batch, rows, self.task.measures, known)  # type: ignore[arg-type]
-        self._waiting.append((fits, jobs))
-        self._waiting_bytes += len(pickle.dumps(batch, protocol=5))
+            jobs[part] = Job(batch, rows, self.task.measures, known)
+        self._waiting.append(_Waiting(fits, jobs, len(pickle.dumps(batch))))
 
     def _score(self) -> Iterator[int]:
-        waiting, self._waiting, self._waiting_bytes = self._waiting, [], 0
-        if not waiting:
-            return
-        start, jobs = perf_counter(), [job for _, jobs in waiting for job in jobs.values()]
+        waiting, self._waiting = self._waiting, []
+        start, jobs = perf_counter(), [job for one in waiting for job in one.jobs.values()]
         results = iter(score_jobs(self.task.data, jobs))
-        seconds = (perf_counter() - start) / len(waiting)
-        for fits, parts in waiting:
-            number, members = fits.split.number, fits.batch.members
-            candidates = fits.candidates[np.concatenate(members)]
+        seconds = perf_counter() - start
+        for fits, parts, _ in waiting:
             for part in parts:
                 for name, scores in next(results).items():
-                    if isinstance(scores, ValueError):
-                        error = tolerate(scores, self.options.error_score)
-                        self.ledger.score_errors[error] += len(candidates)
-                    else:
-                        scores = np.repeat(scores, list(map(len, members)))
-                        self.ledger.record(f"{part}_{name}", number, candidates, scores)
-            record_fits(self.ledger, self.options, fits, seconds)
-            yield number
+                    self._record_scores(fits, f"{part}_{name}", scores)
+            record_fits(self.ledger, self.options, fits, seconds / len(waiting))
+            yield fits.split.number
+
+    def _record_scores(self, fits: Fits, column: str, scores: list[Score]) -> None:
+        for members, score in zip(fits.batch.members, scores, strict=True):
+            if isinstance(score, Exception):
+                self.ledger.score_errors[tolerate(score, self.options.error_score)] += len(members)
+            else:
+                self.ledger.record(column, fits.split.number, fits.candidates[members], score)

@@ -108,7 +108,8 @@ class _Search:
 
     def score(self, X: Any, y: Any = None, **params: Any) -> Any:
         """The refitted estimator's score, by the scorer that chose it."""
-        if is_dask(X) and is_batched(best := getattr(self, "best_estimator_", None)):
+        best: Any = getattr(self, "best_estimator_", None)
+        if is_dask(X) and is_batched(best):
             scorers = {one.name: one for one in make_scorers(best, self.scoring)}
             scorer = scorers[self.refit if is_multimetric(self.scoring) else SINGLE]
             weights = sample_weight_of(best, params)

@@ -2,12 +2,15 @@
 
 import sys
 import warnings
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import batched
+from itertools import accumulate, batched, pairwise
 from math import isnan
 from typing import Any
 from uuid import uuid4
+
+import numpy as np
 
 from gpuselect.backend.partitions.parts import Parts, add
 from gpuselect.backend.types import Array
@@ -48,11 +51,20 @@ class DaskParts(Parts):
             return super().align(array)
         other = DaskParts.of(array)
         self._require_rows(other.n_rows)
-        if other.sizes == self.sizes:
-            return other
-        array = array if hasattr(array, "chunks") else array.to_dask_array()
-        like = array._meta.reshape(0, *array.shape[1:])
-        return DaskParts.of(DaskParts.of(array).as_array(like).rechunk({0: self.sizes}))
+        return other if other.sizes == self.sizes else other._cut(self.sizes)
+
+    def _cut(self, sizes: Sequence[int]) -> "DaskParts":
+        """The same rows in other parts. Dask's `rechunk` would lose the dtypes of a frame."""
+        from dask.task_spec import DataNode, Task, TaskRef
+
+        graph, name = dict(self._graph), _unique("cut")
+        starts, keys = [0, *accumulate(self.sizes)], [(name, i) for i in range(len(sizes))]
+        for key, (first, stop) in zip(keys, pairwise([0, *accumulate(sizes)]), strict=True):
+            sources = range(bisect_right(starts, first) - 1, bisect_left(starts, stop))
+            cuts = [slice(max(first - starts[i], 0), stop - starts[i]) for i in sources]
+            blocks = (TaskRef(self._keys[i]) for i in sources)
+            graph[key] = Task(key, _join, DataNode(None, cuts), *blocks)
+        return DaskParts(graph, keys, sizes)
 
     def listed(self, values: Sequence[Any]) -> Parts:
         from dask.task_spec import DataNode
@@ -130,6 +142,15 @@ def _unique(label: str) -> str:
 
 def _call(function: Callable[..., Any], *values: Any) -> Any:
     return function(*values)
+
+
+def _join(cuts: list[slice], *blocks: Any) -> Any:
+    pieces = [getattr(block, "iloc", block)[cut] for block, cut in zip(blocks, cuts, strict=True)]
+    if not hasattr(blocks[0], "iloc"):
+        return np.concatenate(pieces)  # which hands CuPy's arrays to CuPy
+    from dask.dataframe.dispatch import concat
+
+    return concat(pieces)
 
 
 def _count_rows(block: Any) -> int:

@@ -10,7 +10,7 @@ from gpuselect.backend.inputs import require_some_weight
 from gpuselect.backend.partitions import each
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import HostArray
-from gpuselect.batches import Batch, Dataset, Failure
+from gpuselect.batches import Batch, Failure
 from gpuselect.linear.family import MOST_SPLITS, LinearFamily
 from gpuselect.linear.lasso.family import LassoFamily
 from gpuselect.linear.passes import Passes
@@ -26,14 +26,16 @@ from gpuselect.rows.row_sets import Targets, as_many_as_fit
 class SpreadFamily(LinearFamily):
     data: SpreadDataset
 
-    def __init__(self, data: Dataset, resources: Resources, seed: int | None = None) -> None:
+    def __init__(self, data: SpreadDataset, resources: Resources, seed: int | None = None) -> None:
+        # What is solved here has first been summed in a task.
+        resources = replace(resources, memory=min(resources.memory, data.task_memory))
         super().__init__(data, resources, seed)
         self._table: Table = SpreadTable(data, resources)
         self._passes: Passes = SpreadPasses(self._table)
 
     @property
     def n_rows_here(self) -> int:
-        return 1
+        return max(self.data.features.sizes)
 
     def fit(self, splits: Iterable[Split], candidates: Sequence[Any]) -> Iterator[Batch | Failure]:
         for window in as_many_as_fit(splits, MOST_SPLITS, self.resources.budget):

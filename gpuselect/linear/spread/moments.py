@@ -9,7 +9,6 @@ import numpy as np
 
 from gpuselect.backend.device import CPU
 from gpuselect.backend.partitions import over
-from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.linear.family import count_splits_that_fit
 from gpuselect.linear.moments import Moments, combine, concatenate
@@ -46,8 +45,7 @@ class SpreadPasses(Passes):
 
     def _over_blocks(self, splits: Iterator[Split], n_models: int) -> Iterator[Pass]:
         data, resources = self._table.data, self._table.resources
-        worker = Resources(CPU, 1, min(resources.memory, data.task_memory))
-        size = count_splits_that_fit(worker, self.split_bytes(n_models))
+        size = count_splits_that_fit(resources, self.split_bytes(n_models))
         while window := list(islice(splits, size)):
             start = perf_counter()
             if window[0].is_plain_fit and self._all_rows is not None:
