@@ -47,7 +47,7 @@ def search_beyond_memory(limit, partition_rows):
         print(f"no worker was restarted: {workers == client.run(lambda: psutil.Process().pid)}")
         print(f"largest worker: {format_bytes(max(client.run(peak_memory).values()))}")
         print(f"client: {format_bytes(peak_memory())}")
-        print(f"R2 {search.best_score_:.4f}, {search.best_params_}")
+        print(f"R2 {search.best_score_:.4f}, alpha {search.best_params_['alpha']:.3g}")
         print(
             f"largest error of a coefficient: {abs(search.best_estimator_.coef_ - coef).max():.4f}"
         )

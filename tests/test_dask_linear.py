@@ -108,6 +108,12 @@ def test_a_perfect_fit_is_scored_from_the_rows():
     assert_allclose(scores, 0, atol=1e-8)
 
 
+@pytest.mark.parametrize("constant", [0.1, 1 / 3, 0.7, 1e9 / 7])
+def test_a_constant_target_scores_one(constant):
+    for rows in (X[:57], cut(X[:57])):
+        assert_array_equal(gs.cross_val_score(gs.Ridge(), rows, np.full(57, constant)), 1)
+
+
 @pytest.mark.parametrize("model", [gs.Ridge(), gs.LinearRegression(), gs.Lasso(0.1, **TIGHT)])
 def test_more_features_than_rows(model):
     wide = np.random.default_rng(1).normal(size=(14, 20))

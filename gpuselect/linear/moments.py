@@ -128,4 +128,6 @@ def mean_squared_errors(
     errors = spread + squares[n_features:] + float(rows.weight[0]) * bias**2
     roots = xp.sqrt(xp.abs(squares))
     largest_term = (xp.abs(coef) @ roots[:n_features] + roots[n_features:]) ** 2
-    return errors / float(rows.weight[0]) if xp.all(errors >= 1e-7 * largest_term) else None
+    weight = float(rows.weight[0])
+    is_sound = (errors >= 1e-7 * largest_term) & varies(errors, weight, mean[n_features:])
+    return errors / weight if xp.all(is_sound) else None
