@@ -7,10 +7,18 @@ from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from importlib.util import find_spec
 
-from benchmarks import boosting_rows, bootstrap_rows, data, forest_rows, linear_rows, start_rows
+from benchmarks import (
+    boosting_rows,
+    bootstrap_rows,
+    data,
+    forest_rows,
+    linear_rows,
+    start_rows,
+    table_rows,
+)
 from benchmarks.measure import measure
 
-FAMILIES = forest_rows, linear_rows, boosting_rows, bootstrap_rows, start_rows
+FAMILIES = forest_rows, linear_rows, boosting_rows, bootstrap_rows, start_rows, table_rows
 
 
 def rows_for(device):
