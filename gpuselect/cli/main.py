@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         from gpuselect.cli import commands  # which is slow, so Ctrl-C may come during it
 
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_: tell("warning", message)  # type: ignore[assignment]
+            warnings.showwarning = lambda message, *_: tell("warning", message)
             getattr(commands, options.command)(options)
         sys.stdout.flush()
     except KeyboardInterrupt:

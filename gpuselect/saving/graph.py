@@ -62,9 +62,10 @@ class Describer:
         return {"object": class_name} | self._contents(thing)
 
     def _contents(self, thing: Any) -> dict[str, Any]:
-        maker, arguments, state, *rest = *thing.__reduce_ex__(2), None
+        maker, arguments, *rest = thing.__reduce_ex__(2)
+        state, *items = rest or [None]
         is_blank = maker.__name__ in _MAKERS_OF_BLANKS and arguments == (type(thing),)
-        if not (is_blank or maker is type(thing)) or any(part is not None for part in rest):
+        if not (is_blank or maker is type(thing)) or any(part is not None for part in items):
             raise TypeError(f"The model's {type(thing).__qualname__} cannot be rebuilt from data.")
         contents = {} if is_blank else {"arguments": self.describe(list(arguments))}
         if type(state) is dict:
@@ -84,8 +85,11 @@ def _fields_of(thing: Any) -> dict[str, Any] | None:
     """Of a named tuple or a plain dataclass."""
     if isinstance(thing, tuple) and hasattr(thing, "_asdict"):
         return dict(thing._asdict())
-    if is_dataclass(thing) and not isinstance(thing, BaseEstimator):
-        state, names = thing.__getstate__(), {field.name for field in fields(thing) if field.init}
+    if is_dataclass(type(thing)) and not isinstance(thing, BaseEstimator):
+        state, names = (
+            thing.__getstate__(),
+            {field.name for field in fields(type(thing)) if field.init},
+        )
         return state if isinstance(state, dict) and state.keys() == names else None
     return None
 

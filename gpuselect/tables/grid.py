@@ -56,7 +56,7 @@ def read_grid(source: Source, wanted: Collection[str]) -> Grid:
             header, cells, separator = read_delimited(file, source, wanted)
     cells = cells.with_columns(pl.col(pl.String).str.strip_chars())
     is_filled = _are_filled(cells)
-    n_gaps = is_filled[: is_filled.arg_true().max() or 0].not_().sum()  # type: ignore[misc]
+    n_gaps = is_filled[: is_filled.arg_true().max() or 0].not_().sum()
     return Grid(_named(cells.filter(is_filled), header), separator, int(n_gaps))
 
 
