@@ -20,7 +20,7 @@ from scipy import sparse
 from scipy.special import expit
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
-from sklearn.metrics import fbeta_score, make_scorer
+from sklearn.metrics import fbeta_score, get_scorer, get_scorer_names, make_scorer
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, SplineTransformer, StandardScaler
@@ -185,10 +185,24 @@ def test_a_users_code_must_be_trusted_at_both_ends(path):
         load(path, trusted=[Scale])
 
 
-def test_a_lambda_is_refused_even_if_trusted(path):
-    step = FunctionTransformer(lambda X: X)
-    with pytest.raises(TypeError, match="named function"):
-        save(step, path, trusted=[step.func])
+def test_what_could_not_be_loaded_is_not_saved(path):
+    step, loop = FunctionTransformer(lambda X: X), {}
+    loop["self"] = loop
+    splits = gs.Bootstrap().split(NUMBERS)
+    for thing, cause in (step, "named function"), (splits, "with a list"), (loop, "holds itself"):
+        with pytest.raises(TypeError, match=cause):
+            save(thing, path, trusted=[step.func])
+
+
+def test_every_scorer_and_its_routing_come_back(path):
+    scorers = list(map(get_scorer, get_scorer_names()))
+    assert repr(again(scorers, path)) == repr(scorers)
+    with sklearn.config_context(enable_metadata_routing=True):
+        ridge = gs.Ridge().set_fit_request(sample_weight="w")
+        for thing in scorers[0].set_score_request(sample_weight="w"), ridge:
+            assert repr(again(thing, path).get_metadata_routing()) == repr(
+                thing.get_metadata_routing()
+            )
 
 
 @pytest.mark.parametrize("name", ["builtins.print", "numpy.load", "gpuselect.save", "this.s"])

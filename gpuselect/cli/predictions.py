@@ -1,7 +1,6 @@
 """Predictions on standard output."""
 
 import json
-import sys
 from collections.abc import Mapping
 
 import polars as pl
@@ -22,7 +21,8 @@ def write_predictions(columns: Mapping[str, HostArray], as_json: bool) -> None:
     table = pl.DataFrame(_as_text(c) if c.dtype == pl.String else c for c in table)
     table.columns = _as_text(pl.Series(table.columns)).to_list()
     for start in range(0, max(len(table), 1), _ROWS_AT_ONCE):
-        sys.stdout.write(table.slice(start, _ROWS_AT_ONCE).write_csv(include_header=not start))
+        lines = table.slice(start, _ROWS_AT_ONCE).write_csv(include_header=not start)
+        print(lines.removesuffix("\n"))  # unbuffered, only a second write shows that one fell short
 
 
 def _as_text(cells: pl.Series) -> pl.Series:

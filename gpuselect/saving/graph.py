@@ -34,19 +34,25 @@ class Describer:
         """Classes and functions that the caller would have to trust."""
         self._names = names
         self._seen: dict[int, tuple[int, Any]] = {}  # holds each thing, so that no id is reused
+        self._unbuilt: set[int] = set()  # what `Builder` would not have made yet
 
     def describe(self, thing: Any) -> Any:
         if type(thing) in _PLAIN:
             return thing
         if type(thing) is list:
             return list(map(self.describe, thing))
-        if isinstance(thing, np.ufunc) or hasattr(thing, "__qualname__"):
+        if isinstance(thing, np.ufunc) or (callable(thing) and hasattr(thing, "__qualname__")):
             return {"name": self._name(thing)}
+        if id(thing) in self._unbuilt:
+            raise TypeError(f"The model's {type(thing).__qualname__} holds itself.")
         if id(thing) in self._seen:
             return {"same": self._seen[id(thing)][0]}
         number = len(self._seen)
         self._seen[id(thing)] = number, thing
-        return self._node(to_host(thing)) | {"id": number}
+        self._unbuilt.add(id(thing))
+        node = self._node(to_host(thing))
+        self._unbuilt.discard(id(thing))
+        return node | {"id": number}
 
     def _node(self, thing: Any) -> dict[str, Any]:
         if type(thing) in (np.ndarray, np.memmap) and not thing.dtype.hasobject:
@@ -68,6 +74,7 @@ class Describer:
         if not (is_blank or maker is type(thing)) or any(part is not None for part in items):
             raise TypeError(f"The model's {type(thing).__qualname__} cannot be rebuilt from data.")
         contents = {} if is_blank else {"arguments": self.describe(list(arguments))}
+        self._unbuilt.discard(id(thing))
         if type(state) is dict:
             return contents | {"attributes": self._each(state)}
         return contents | {"state": self.describe(state)}

@@ -64,7 +64,12 @@ _MODULES = {"gpuselect", "numpy", "scipy.special"} | {
     """.split()  # noqa: SIM905
 }
 # Of these, every public function too. All of them only compute.
-_FUNCTION_MODULES = {"sklearn.metrics", "sklearn.metrics.pairwise", "sklearn.feature_selection"}
+_FUNCTION_MODULES = {
+    "sklearn.metrics",
+    "sklearn.metrics.cluster",
+    "sklearn.metrics.pairwise",
+    "sklearn.feature_selection",
+}
 _LOSSES = """
     AbsoluteError HalfBinomialLoss HalfGammaLoss HalfMultinomialLoss HalfPoissonLoss
     HalfSquaredError HalfTweedieLoss HalfTweedieLossIdentity HuberLoss PinballLoss

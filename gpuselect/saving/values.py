@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse, stats
+from sklearn import config_context
 from sklearn.metrics import check_scoring, make_scorer
 from sklearn.utils import Bunch
 
@@ -94,14 +95,17 @@ def _distribution(name: str, arguments: Any, keywords: Any) -> Any:
 
 
 def _scorer_parts(scorer: Any) -> Iterable[Any]:
-    routing = getattr(scorer, "_metadata_request", None)
+    routing = (
+        scorer._metadata_request.score.requests if "_metadata_request" in vars(scorer) else None
+    )
     return scorer._score_func, scorer._response_method, scorer._sign > 0, scorer._kwargs, routing
 
 
 def _scorer(metric: Any, method: Any, is_score: bool, keywords: Any, routing: Any) -> Any:
     scorer = make_scorer(metric, response_method=method, greater_is_better=is_score, **keywords)
     if routing is not None:
-        scorer._metadata_request = routing
+        with config_context(enable_metadata_routing=True):
+            scorer.set_score_request(**routing)
     return scorer
 
 
