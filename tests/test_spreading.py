@@ -151,7 +151,7 @@ def spark():
     sql, joblibspark = pytest.importorskip("pyspark.sql"), pytest.importorskip("joblibspark")
     if not shutil.which("java"):
         pytest.skip("Spark needs Java")
-    with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings(action="ignore"):
+    with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
         patch.setenv("PYSPARK_PYTHON", sys.executable)
         patch.setenv("PYTHONPATH", str(Path(__file__).parent.parent))
@@ -162,10 +162,13 @@ def spark():
             "spark.ui.showConsoleProgress": "false",
         }
         builder = sql.SparkSession.builder.master("local[2, 2]")  # two slots, two tries a task
-        session = builder.config(map=settings).getOrCreate()
-        joblibspark.register_spark()
+        interrupt = signal.getsignal(signal.SIGINT)  # which Spark replaces
+        with warnings.catch_warnings(action="ignore"):
+            session = builder.config(map=settings).getOrCreate()
+            joblibspark.register_spark()
         yield session
         session.stop()
+        signal.signal(signal.SIGINT, interrupt)
 
 
 @pytest.fixture(params=["dask", "spark"])

@@ -17,6 +17,7 @@ import joblib
 
 _CALLS_PER_SLOT = 2  # so that a slot's next call is there when it is free
 _MOST_SENDINGS = 4
+_NO_RESOURCE = "gpuselect keeps its data"
 
 
 class Cluster(ABC):
@@ -56,7 +57,8 @@ class _Dask(Cluster):
     def __init__(self, backend: Any) -> None:
         self._client, self._options = backend.client, backend.submit_kwargs
         self.n_slots = max(backend.effective_n_jobs(-1), 1)
-        self.name = f"{len(self._client.nthreads())} Dask workers"
+        self._n_workers = len(self._client.nthreads())
+        self.name = f"{self._n_workers} Dask workers"
 
     def _map(self, function: Any, shared: Any, items: Iterator[Any]) -> Generator[Any]:
         running: dict[Any, Any] = {}
@@ -78,8 +80,11 @@ class _Dask(Cluster):
             self._client,
             import_module("distributed").as_completed(loop=self._client.loop),
         )
-        (sent,) = client.scatter([_Parcel(shared)], broadcast=True, hash=False)
+        (sent,) = client.scatter([_Parcel(shared)], hash=False)
+        # Dask drops a worker's copy whenever no call waits for it there. These wait, and never run.
+        keepers = client.map(id, [sent] * self._n_workers, pure=False, resources={_NO_RESOURCE: 1})
         try:
+            client.replicate(sent)
             while True:
                 for item in islice(items, _CALLS_PER_SLOT * self.n_slots - len(running)):
                     call = client.submit(
@@ -94,7 +99,7 @@ class _Dask(Cluster):
                 del running[call]
                 yield result
         finally:
-            client.cancel([*running, sent])
+            client.cancel([*running, *keepers, sent])
 
 
 class _Parcel:
