@@ -149,6 +149,13 @@ def test_of_many_classes_the_confusions_show_those_with_the_most_errors():
     assert "26 of 40 classes" in ax.get_title("left")
 
 
+def test_long_class_names_are_numbered_in_the_confusions():
+    names = np.array(["a long name", "another long name", "a third"])
+    draw_confusions(names, names, np.sort(names), ax := Figure().subplots())
+    assert [label.get_text() for label in ax.get_xticklabels()] == ["1", "2", "3"]
+    assert ax.get_yticklabels()[1].get_text() == "a third (2)"
+
+
 def test_a_selection_can_be_drawn(quantities):
     left, right = Figure().subplots(1, 2)
     gs.plot_validation_curve(quantities, ax=left)

@@ -145,5 +145,5 @@ def _draw_classes(ax: Axes, name: str | None, curves: Mapping[Any, _Curve]) -> s
 
 
 def _draw(ax: Axes, name: Any, curve: _Curve, **style: Any) -> None:
-    text = f"{plain(name)}: " * (name is not None) + f"AUC {curve.area:.3f}"
+    text = f"{plain(name, 28)}: " * (name is not None) + f"AUC {curve.area:.3f}"
     ax.plot(curve.false_rate, curve.true_rate, label=text, **style)

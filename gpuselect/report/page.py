@@ -16,7 +16,11 @@ from gpuselect.uncertainty.intervals import Interval
 
 _MOST_COLUMNS = 1000
 _MOST_LABELS = 6
-_WARNINGS = {"leak": "Nearly gives the target away.", "date": "May call for a split by time."}
+_WARNINGS = {
+    "leak": "Nearly gives the target away.",
+    "date": "May call for a split by time.",
+    "groups": "May call for a split by group.",
+}
 _KINDS = {"id": "row id", "ignore": "as asked", "text": "free text", "sparse": "number"}
 
 
@@ -94,7 +98,9 @@ def _table_as_read(comparison: Comparison, measure: Measure) -> Comparison:
 
 def _columns(selection: Selection) -> Iterator[_Column]:
     warned = [finding for finding in reversed(selection.findings_) if finding.is_warning]
-    warnings = {name: _WARNINGS.get(one.kind, "") for one in warned for name in one.columns}
+    warnings = {
+        name: _WARNINGS.get(one.kind, "See above.") for one in warned for name in one.columns
+    }
     for column in selection.columns_:
         labels, n_more = column.labels[:_MOST_LABELS], len(column.labels[_MOST_LABELS:])
         detail = ", ".join(labels) + f" and {n_more:,} more" * bool(n_more)

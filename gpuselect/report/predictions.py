@@ -37,11 +37,19 @@ def draw_confusions(y_true: HostArray, y_pred: HostArray, classes: HostArray, ax
     else:
         ax.figure.colorbar(cells, ax=ax).outline.set_visible(False)
         ax.tick_params(labelsize="x-small")
-    labels = [plain(label, 16) for label in classes[shown]]
-    is_tight = len(labels) * max(map(len, labels)) > 40
-    ax.set_xticks(range(len(labels)), labels, rotation=90 * is_tight)
-    ax.set_yticks(range(len(labels)), labels)
+    _name_classes(ax, [plain(label, 16) for label in classes[shown]])
     notes = ["Darker is a larger share of the true class."]
     if len(shown) < len(classes):
         notes.append(f"The {len(shown)} of {len(classes):,} classes with the most errors.")
     finish(ax, "predicted", "true", notes, grid=None)
+
+
+def _name_classes(ax: Axes, labels: list[str]) -> None:
+    """Names that would not fit under the columns are numbered, and stand beside the rows."""
+    places, longest = range(len(labels)), max(map(len, labels))
+    across = labels
+    if longest > 4 and len(labels) * longest > 32:
+        across = [str(place + 1) for place in places]
+        labels = [f"{label} ({number})" for label, number in zip(labels, across, strict=True)]
+    ax.set_xticks(places, across, rotation=90 * (sum(map(len, across)) > 32))
+    ax.set_yticks(places, labels)
