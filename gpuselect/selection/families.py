@@ -21,6 +21,7 @@ from gpuselect.learner import is_batched
 from gpuselect.linear.lasso.estimators import Lasso
 from gpuselect.linear.logistic.estimator import LogisticRegression
 from gpuselect.linear.ridge.estimators import Ridge
+from gpuselect.search.candidates import check_names
 from gpuselect.selection.features import Layout
 from gpuselect.selection.preparation import MOST_NUMBERS, Preparation
 from gpuselect.selection.target import Target
@@ -118,7 +119,7 @@ class Catalogue:
         )
 
     def _extra_trees(self) -> Family:
-        """Random thresholds do as well on a category's codes as on its subsets, in half the time."""
+        """Random thresholds do as well on a category's codes as on its subsets, and sooner."""
         kind = self._of_task(ExtraTreesClassifier, ExtraTreesRegressor)
         share = 0.5 if self.layout.n_dense <= 30 else 0.25
         family = self._forest(kind(max_features=self._of_task("sqrt", share)))
@@ -181,6 +182,7 @@ class Catalogue:
                 f"The candidate {name!r} is not for {task}, which the target was taken to hold. "
                 "If it does not, pass task=."
             )
+        check_names(model, [{key: values[0] for key, values in part.items()} for part in grid])
         model, parts = clone(model), model.get_params()
         unseeded = [key for key in _named_parameters(model, "random_state") if parts[key] is None]
         model.set_params(**dict.fromkeys(unseeded, self.seed))
