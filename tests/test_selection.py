@@ -263,6 +263,9 @@ def test_a_wide_sparse_matrix_serves_linear_models_and_trees():
     chosen = select(X, y, candidates=["logistic", "random forest"], cv=2, random_state=0)
     assert min(row.mean for row in chosen.comparison_ if row.name != "baseline") > 0.99
     assert (chosen.predict(X.tocsc()) == y).all()
+    assert (chosen.predict(X.toarray()) == y).all()
+    with pytest.raises(ValueError, match="399 columns, and the model was chosen on 400"):
+        chosen.predict(X[:, 1:])
 
 
 def test_an_array_is_fitted_and_predicted_on_its_device(backend):
@@ -286,7 +289,7 @@ FRAME = pd.DataFrame({"size": X[:, 0], "outcome": Y})
         ((X, Y[:9]), {}, "X has 30 rows, and y has 9"),
         ((X, np.ones(30)), {}, "1 in every row"),
         ((X, [None] * 30), {}, "6 rows with a target; got 0"),
-        ((X, np.arange(30) == 0), {}, "too few rows to both learn and test"),
+        ((X, np.arange(30) == 0), {}, "Only the class False has more than one row"),
         ((X, X), {}, "one column as y"),
         ((X[:, 0], Y), {}, "rows and columns"),
         ((np.ones((30, 2)), Y), {}, r"'x0' \(constant\)"),

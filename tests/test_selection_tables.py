@@ -48,6 +48,7 @@ KINDS = {
     "zoned times": ([datetime.combine(day, time(9), UTC) for day in DAYS], "date"),
     "ISO text": ([str(day) for day in DAYS], "date"),
     "day-first text": ([day.strftime("%d/%m/%Y") for day in DAYS], "date"),
+    "dates as numbers": ([int(day.strftime("%Y%m%d")) for day in DAYS], "date"),
     "a counter": (list(range(1, N + 1)), "id"),
     "a shuffled counter": ((5000 + RNG.permutation(N)).tolist(), "id"),
     "unique codes": ([f"r{i}" for i in range(N)], "id"),
@@ -74,8 +75,10 @@ def test_a_columns_kind_is_inferred_and_new_rows_are_read_alike(case, library):
 def test_a_date_gives_the_same_features_however_it_is_held():
     forms = DAYS, pd.to_datetime(DAYS), [day.strftime("%d.%m.%Y") for day in DAYS]
     expected = np.array([[day.month - 1, (day.weekday() + 4) % 7, day.day - 1] for day in DAYS])
-    for values in forms:
-        np.testing.assert_array_equal(read(beside_noise(values)).X[:, 1:4], expected)
+    numbered = [int(day.strftime("%Y%m%d")) for day in DAYS]
+    seconds = [86_400 * (day - date(1970, 1, 1)).days for day in DAYS]
+    for values in *forms, numbered, seconds:
+        np.testing.assert_array_equal(read(beside_noise(values, "time")).X[:, 1:4], expected)
 
 
 @pytest.mark.parametrize(
@@ -164,7 +167,7 @@ def test_leaks_are_named_worst_first_and_honest_columns_are_not():
     assert [leak.columns for leak in found(read(frame, y), "leak")] == [("boat",), ("body",)]
 
 
-@pytest.mark.parametrize("y", [np.exp(3 * NOISE), NOISE > 2])
+@pytest.mark.parametrize("y", [np.exp(3 * NOISE), NOISE > 1.5])
 def test_a_leak_is_found_through_a_transform_and_for_a_rare_class(y):
     frame = pd.DataFrame({"it": NOISE, "other": NOISE[::-1]})
     assert [leak.columns for leak in found(read(frame, y), "leak")] == [("it",)]

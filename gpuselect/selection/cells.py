@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import narwhals as nw
@@ -21,7 +22,7 @@ class Cells(NamedTuple):
     """One column's values."""
 
     kind: str
-    """"number", "boolean", "date", "category" or "text", by the column's dtype alone."""
+    """By its dtype alone: "number", "boolean", "date", "category" or "text"."""
     values: HostArray
     """Numbers, seconds since 1970 or places in `labels`. NaN is missing."""
     labels: Sequence[str] = ()
@@ -53,13 +54,16 @@ class Table:
         frame = _as_frame(X)
         self.has_names = frame is not None
         self.data: Any = _as_matrix(X) if frame is None else frame
-        self.n_rows, n_columns = map(int, self.data.shape)
+        self.n_rows, self.n_columns = map(int, self.data.shape)
         self.is_sparse = is_sparse(self.data)
-        self.names: list[str] = (
-            [f"x{i}" for i in range(n_columns)] if frame is None else frame.columns
-        )
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self.data.columns if self.has_names else [f"x{i}" for i in range(self.n_columns)]
 
     def cells(self, index: int) -> Cells:
+        if self.is_sparse:
+            return read_cells(dense(self.data[:, [index]])[:, 0])
         return read_cells(self.data[self.names[index]] if self.has_names else self.data[:, index])
 
     def place_of(self, name: object, role: str) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 from gpuselect.backend.types import HostArray
 from gpuselect.selection.cells import Cells
-from gpuselect.selection.parsing import readings
+from gpuselect.selection.parsing import UNIX, numbered_date_format, readings
 
 USED_KINDS = ("number", "boolean", "category", "text", "date")
 # Chinese and Japanese are written without spaces, so each of their characters counts as a word.
@@ -31,12 +31,14 @@ class Column:
 
     name: str
     kind: str
-    """"number", "boolean", "category", "text" (free text), "date" or "sparse". A column that was
-    left out is "id", "constant", "empty" or "ignore"."""
+    """One of "number", "boolean", "category", "text" (free text) and "date", or "sparse" for all
+    of a wide sparse matrix. A column that was left out is "id", "constant", "empty" or "ignore"."""
     labels: tuple[str, ...] = ()
     """Of a category."""
     format: str | None = None
-    """Of dates or times of day that came as text: "iso", "clock" or a `strptime` format."""
+    """Of times that came as text or numbers: "iso", "clock", "unix" or a `strptime` format."""
+    width: int = 1
+    """How many of the table's columns it stands for."""
 
     @property
     def is_used(self) -> bool:
@@ -57,6 +59,8 @@ def learn_column(name: str, cells: Cells, distinct_rows: HostArray, finds_counte
     if cells.kind in ("category", "text"):
         return _of_labels(name, cells.labelled().labels, len(known), is_unique)
     if cells.kind == "number" and not form and not (found % 1).any():
+        if not is_id_name(name) and (form := numbered_date_format(found, _is_date_name(name))):
+            return Column(name, "date", format=form)
         # A float cannot tell the longest ids apart.
         is_named = is_id_name(name) and (is_unique or found[-1] > 2**53)
         if is_named or (finds_counters and len(found) == len(values) and _is_counter(known)):
@@ -76,12 +80,19 @@ def _of_labels(name: str, labels: Sequence[str], n_known: int, is_unique: bool) 
 def declared_column(name: str, cells: Cells, kind: str) -> Column:
     if kind == "category":
         return Column(name, kind, tuple(cells.labelled().labels))
+    if kind == "date" and cells.kind == "number" and not np.isnan(cells.values).all():
+        found = np.unique(cells.values[~np.isnan(cells.values)])
+        return Column(name, kind, format=numbered_date_format(found, True) or UNIX)
     ways = readings(cells) if cells.kind in ("category", "text") and kind != "ignore" else ()
     return Column(name, kind, format=next((f for read, f in ways if read.kind == kind), None))
 
 
 def is_id_name(name: str) -> bool:
     return bool(_ID_NAME.search(name))
+
+
+def _is_date_name(name: str) -> bool:
+    return bool(re.search(r"date|time|_at$|^ts$", name, re.IGNORECASE))
 
 
 def _is_counter(values: HostArray) -> bool:

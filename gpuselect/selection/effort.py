@@ -45,12 +45,15 @@ def choose_effort(layout: Layout, target: Target, time_budget: float | None = No
     return effort._replace(most_rows=most_rows if 1.25 * most_rows < n_rows else None)
 
 
-def about_effort(effort: Effort, unhurried: Effort) -> Iterator[Finding]:
-    if effort != unhurried:
-        grids = " and shorter grids" * (effort.is_lean != unhurried.is_lean)
-        message = f"The time budget cut the work to {effort.n_splits} splits{grids}."
-        yield Finding("budget", message)
-    if effort.most_rows:
+def about_effort(effort: Effort, unhurried: Effort, has_own_cv: bool) -> Iterator[Finding]:
+    cuts = {
+        f"the splits to {effort.n_splits}": effort.n_splits < unhurried.n_splits and not has_own_cv,
+        f"the inner splits to {effort.n_inner}": effort.n_inner < unhurried.n_inner,
+        "the grids short": effort.is_lean and not unhurried.is_lean,
+    }
+    if made := [cut for cut, is_made in cuts.items() if is_made]:
+        yield Finding("budget", f"The time budget cut {' and '.join(made)}.")
+    if effort.most_rows and not has_own_cv:
         message = (
             f"Each split trained on a sample of {effort.most_rows:,} rows. The winner was fitted "
             "on all rows, so it may do better than the estimate."

@@ -84,7 +84,7 @@ class Catalogue:
             "AdaBoost": self._adaboost,
         }
 
-    def _of_task[T](self, for_classes: T, for_quantities: T) -> T:
+    def _of_task[C, Q](self, for_classes: C, for_quantities: Q) -> C | Q:
         return for_classes if self.target.has_classes else for_quantities
 
     def _logistic(self) -> Family:
@@ -114,9 +114,8 @@ class Catalogue:
 
         grid = [shape(31, 20, 400 if n_rows > _MANY_ROWS else 200)]
         grid += [shape(6, 5, 400)] * (not self.is_lean)
-        return self._trees(
-            kind(early_stopping=False, max_features=0.5, l2_regularization=1.0), grid
-        )
+        model = kind(early_stopping=False, max_features=0.5, l2_regularization=1.0)
+        return self._trees(model, grid)
 
     def _extra_trees(self) -> Family:
         """Random thresholds do as well on a category's codes as on its subsets, and sooner."""

@@ -11,7 +11,7 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from gpuselect.backend.types import HostArray
 from gpuselect.selection.cells import Cells, Table
 from gpuselect.selection.columns import MOST_CATEGORIES, WORD, Column
-from gpuselect.selection.parsing import parse
+from gpuselect.selection.parsing import COMPACT, UNIX, parse
 
 _WORD_SLOTS = 2**18
 _DAY = 86_400
@@ -52,7 +52,8 @@ def conform(column: Column, cells: Cells) -> Cells:
         cells, places = cells.labelled(), {label: i for i, label in enumerate(column.labels)}
         codes = cells.look_up(places.get(label, np.nan) for label in cells.labels)
         return Cells("category", codes, column.labels)
-    if cells.kind in ("category", "text"):
+    is_numbered = cells.kind == "number" and column.format in (COMPACT, UNIX)
+    if cells.kind in ("category", "text") or is_numbered:
         try:
             kind = "date" if column.kind == "date" else "number"
             return parse(cells.labelled(), kind, column.format)
@@ -109,7 +110,7 @@ def read_matrix(columns: Sequence[Column], table: Table, by_name: bool) -> Any:
     """New rows, as those that `columns` were learnt from were read."""
     places = find_columns(columns, table, by_name)
     if columns[0].kind == "sparse":
-        return sparse_features(table.data)
+        return sparse_features(table.data.to_numpy() if table.has_names else table.data)
     used = [column for column in columns if column.is_used]
     return assemble(used, [conform(c, table.cells(places[c.name])) for c in used])
 
@@ -125,9 +126,9 @@ def own_columns(columns: Sequence[Column], table: Table, by_name: bool) -> Any:
 
 def find_columns(columns: Sequence[Column], table: Table, by_name: bool) -> dict[str, int]:
     if not (by_name and table.has_names):
-        if len(table.names) != len(columns):
+        if table.n_columns != (width := sum(column.width for column in columns)):
             raise ValueError(
-                f"X has {len(table.names)} columns, and the model was chosen on {len(columns)}."
+                f"X has {table.n_columns} columns, and the model was chosen on {width}."
             )
         return {column.name: place for place, column in enumerate(columns)}
     places = {name: place for place, name in enumerate(table.names)}

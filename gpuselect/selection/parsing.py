@@ -6,9 +6,12 @@ from functools import partial
 from itertools import product
 from math import isfinite, nan
 
+from gpuselect.backend.types import HostArray
 from gpuselect.selection.cells import Cells
 
 ISO, CLOCK = "iso", "clock"
+COMPACT, UNIX = "%Y%m%d", "unix"
+"""The formats of dates that are held as numbers."""
 _MISSING = frozenset(["?", "-", ".", "na", "n/a", "#n/a", "nan", "nat", "null", "none"])
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _DAYS = [
@@ -18,6 +21,8 @@ _DAYS = [
 ]
 _HOURS = ["", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"]
 _EPOCH = datetime(1970, 1, 1)
+_UNIX_RANGE, _COMPACT_RANGE = (6e8, 4e9), (19000101, 21001231)
+_LEAST_UNNAMED_DATES = 10
 
 
 def parse(cells: Cells, kind: str, form: str | None) -> Cells:
@@ -37,8 +42,22 @@ def readings(cells: Cells) -> Iterator[tuple[Cells, str | None]]:
             continue
 
 
+def numbered_date_format(found: HostArray, is_named: bool) -> str | None:
+    """Of sorted whole numbers such as 20240131, or seconds since 1970 under a date's name."""
+    if is_named and _UNIX_RANGE[0] <= found[0] <= found[-1] <= _UNIX_RANGE[1]:
+        return UNIX
+    is_recent = _COMPACT_RANGE[0] <= found[0] <= found[-1] <= _COMPACT_RANGE[1]
+    if not is_recent or not (is_named or len(found) >= _LEAST_UNNAMED_DATES):
+        return None
+    try:
+        parse(Cells("number", found).labelled(), "date", COMPACT)
+    except ValueError:
+        return None
+    return COMPACT
+
+
 def _reader(kind: str, form: str | None) -> Callable[[str], float]:
-    if kind == "date":
+    if kind == "date" and form != UNIX:
         return partial(_date, form)
     return _clock if form == CLOCK else _truth if kind == "boolean" else _number
 

@@ -79,7 +79,7 @@ class Preparation(TransformerMixin, BaseEstimator):
 
     def _codes(self, numbers: HostArray) -> HostArray:
         """0 is missing."""
-        return np.nan_to_num(numbers[:, self.layout.crowded] + 1).astype(np.int64)
+        return np.asarray(np.nan_to_num(numbers[:, self.layout.crowded] + 1), np.int64)
 
     def _fit_means(self, numbers: HostArray, y: HostArray) -> Any:
         """A training row's mean comes from other rows, or the learner would trust it too far."""
@@ -129,7 +129,7 @@ class Preparation(TransformerMixin, BaseEstimator):
 
     def _fit_words(self, words: Any, y: HostArray) -> None:
         counts = np.bincount(words.indices, minlength=words.shape[1])
-        kept = np.flatnonzero(counts >= min(2, counts.max()))
+        kept = np.flatnonzero(counts >= min(2, int(counts.max())))
         most = _MOST_SPARSE_WORDS if self.keep_sparse else dense_words(len(y))
         if len(kept) > most:
             kept = kept[_most_relevant(words[:, kept], y, self.has_classes, most)]

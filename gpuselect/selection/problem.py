@@ -42,7 +42,7 @@ def read_problem(X: Any, y: Any, groups: Any, task: str, types: Mapping[Any, str
         groups = _group_codes(read_cells(groups).take(target.rows))
     if table.is_sparse:
         matrix = sparse_features(table.data)[target.rows]
-        columns = tuple(Column(name, "sparse") for name in table.names)
+        columns: tuple[Column, ...] = (Column("X", "sparse", width=table.n_columns),)
         origins = duplicates.find_sparse_copies(matrix)
         copies = list(about_copies(len(origins) - len(np.unique(origins)), False))
         return Problem(table, target, target_name, groups, columns, matrix, origins, copies)

@@ -1,6 +1,6 @@
 """The public call: read the table, try each family, compare, estimate and refit."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from time import monotonic
 from typing import Any
@@ -9,8 +9,9 @@ from sklearn.metrics import get_scorer
 from sklearn.utils import _safe_indexing
 
 from gpuselect.backend import parameters as p
+from gpuselect.backend import progress
 from gpuselect.backend.inputs import adopt, refuse_dask
-from gpuselect.backend.placement import choose_device, device_of, requested_device
+from gpuselect.backend.placement import device_of, requested_device
 from gpuselect.backend.random import seed_of
 from gpuselect.comparison.compare import compare
 from gpuselect.search.candidates import make_candidate
@@ -39,7 +40,7 @@ _DOMAINS = {
     "time_budget": p.NONE | p.POSITIVE,
     "random_state": p.RANDOM_STATE,
     "n_jobs": p.N_JOBS,
-    "device": p.DEVICE,
+    "device": p.DEVICES,
 }
 
 
@@ -56,7 +57,7 @@ def select(
     time_budget: float | None = None,
     random_state: Any = None,
     n_jobs: int | None = None,
-    device: str = "auto",
+    device: str | Sequence[str] = "auto",
 ) -> Selection:
     """Tune several kinds of model on the same splits, and refit the best on all the rows.
 
@@ -85,7 +86,7 @@ def select(
         Seconds for the searches. The first family always finishes, and the refit comes on top.
     random_state : int, RandomState or None, default=None
     n_jobs : int, default=None
-    device : "auto", "cpu", "cuda" or "cuda:N", default="auto"
+    device : "auto", "cpu", "cuda", "cuda:N", "cuda:all" or a list of GPUs, default="auto"
 
     Returns
     -------
@@ -98,42 +99,37 @@ def select(
     seed, device = seed_of(random_state), _settled(device, X)
     problem = read_problem(X, y, groups, task, types or {})
     target, layout = problem.target, layout_of(problem.columns)
-    effort, scorer = choose_effort(layout, target, time_budget), search_scoring(scoring, target)
-    weighs = wants_class_weights(scoring, target)
+    effort, weighs = (
+        choose_effort(layout, target, time_budget),
+        wants_class_weights(scoring, target),
+    )
     catalogue = Catalogue(layout, target, effort.is_lean, deadline is not None, weighs, seed)
     families = catalogue.families(candidates)
 
+    metric, scorer = metric_name(scoring, target), search_scoring(scoring, target)
     splitter = Splitter(problem, effort, get_scorer(scorer), seed)
-    outer = splitter.outer(cv)
-    inner = [splitter.inner(outer, number) for number in range(len(outer))]
-    trials = Trials(target.y, outer, inner, scorer, n_jobs, device, deadline)
-    for name, family in families.items():
-        trials.attempt(name, family, _input_of(family, problem))
-    if len(trials.finished) < 2:
-        raise ValueError("\n".join(trials.failures))
-
-    metric = metric_name(scoring, target)
+    trials = Trials(target.y, *splitter.nested(cv), scorer, n_jobs, device, deadline)
     findings = [
         *about_columns(problem.columns, cv is not None),
         *about_target(target, problem.table.n_rows, task, None if scoring else metric),
         *problem.findings,
         *splitter.findings,
-        *(about_effort(effort, choose_effort(layout, target)) if cv is None else ()),
-        *trials.findings(),
+        *about_effort(effort, choose_effort(layout, target), cv is not None),
     ]
-    selection = _conclude(problem, families, trials, metric, findings)
+    with progress.showing("Selecting", len(families) + 1):
+        for name, family in families.items():
+            trials.attempt(name, family, _input_of(family, problem))
+        selection = _conclude(problem, families, trials, metric, findings)
     if callable(scoring):
         selection._scorer = scoring
     return selection
 
 
-def _settled(device: str, X: Any) -> str:
+def _settled(device: str | Sequence[str], X: Any) -> str | Sequence[str]:
     """The table is read on the host, but one that came from a GPU is fitted there."""
-    if requested_device(device) != "auto":
-        choose_device(device, None)  # a device that is missing is an error before any work
-        return device
     holder = device_of(adopt(X))
-    return holder.name if holder.is_gpu else device
+    is_open = isinstance(device, str) and requested_device(device) in ("auto", "cuda")
+    return holder.name if is_open and holder.is_gpu else device
 
 
 def _input_of(family: Family, problem: Problem) -> Any:
@@ -150,6 +146,8 @@ def _conclude(
     findings: list[Finding],
 ) -> Selection:
     target, searches = problem.target, {name: t.search for name, t in trials.finished.items()}
+    if len(searches) < 2:
+        raise ValueError("\n".join(trials.failures))
     comparison = compare(searches)
     family, best_params = families[comparison.best], searches[comparison.best].best_params_
     winner = make_candidate(family.estimator, best_params, "auto")
@@ -161,7 +159,7 @@ def _conclude(
         classes_=target.classes if target.has_classes else None,
         positive_class_=target.positive,
         columns_=problem.columns,
-        findings_=gravest_first(findings),
+        findings_=gravest_first([*findings, *trials.findings()]),
         metric_=metric,
         estimate_=estimate,
         interval_=Interval(max(estimate - reach, lowest), min(estimate + reach, highest)),

@@ -1,5 +1,6 @@
 """The result of `select`: a fitted model, and the account of how it was chosen."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from html import escape
 from math import isfinite
@@ -23,9 +24,11 @@ from gpuselect.selection.scoring import CUSTOM, scoring_for
 from gpuselect.selection.target import read_values
 from gpuselect.uncertainty.intervals import Interval
 
+_Method = Callable[..., Any]
 
-def _winner_has(method: str) -> Any:
-    return available_if(lambda self: hasattr(self.best_estimator_, method))
+
+def _winner_has(method: str) -> Callable[[_Method], _Method]:
+    return available_if(lambda self: hasattr(self.best_estimator_, method))  # type: ignore[no-any-return]
 
 
 @dataclass(repr=False, eq=False)
@@ -107,6 +110,11 @@ class Selection:
         """The probability of each of `classes_`, for each row."""
         return self._call("predict_proba", X)
 
+    @_winner_has("decision_function")
+    def decision_function(self, X: Any) -> Any:
+        """The winner's score for each row and class. Two classes have one."""
+        return self._call("decision_function", X)
+
     def score(self, X: Any, y: Any = None) -> float:
         """The metric on the rows that have a target. `y` may name a column, as in `select`."""
         refuse_dask("Selection.score", X, y)
@@ -114,7 +122,7 @@ class Selection:
             raise ValueError("The scorer was a function, which is not saved. Call it yourself.")
         table, y = Table(X), self.target_ if y is None else y
         column = table.column(y, "y")[0]
-        values, rows, _ = read_values(column, self.classes_ is None)
+        values, rows, _ = read_values(column, self.task_)
         if self.classes_ is not None and self.classes_.dtype.kind == "U":
             values = values.astype(str)
         scorer = get_scorer(self._scorer or scoring_for(self.metric_, self.positive_class_, True))
@@ -125,8 +133,8 @@ class Selection:
         table = Table(X)
         if table.n_rows == 0:
             find_columns(self.columns_, table, self._has_names)
-            labels = np.empty(0) if self.classes_ is None else self.classes_
-            return labels[:0] if method == "predict" else np.empty((0, len(labels)))
+            known = {"predict": self.held_out_.y_pred, "predict_proba": self.held_out_.y_proba}
+            return np.asarray(known.get(method, []))[:0]
         return like_input(getattr(self.best_estimator_, method)(self._read(table)), X)
 
     def _read(self, table: Table) -> Any:

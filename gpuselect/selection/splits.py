@@ -36,7 +36,12 @@ class Splitter:
         self._strata = rarity[target.codes] * target.has_classes
         self._needs_each_class = target.has_classes and len(target.classes) == 2
 
-    def outer(self, cv: Any) -> list[Pair]:
+    def nested(self, cv: Any) -> tuple[list[Pair], list[list[Pair]]]:
+        """The splits, and for each of them those of its training rows."""
+        outer = self._outer(cv)
+        return outer, [self._inner(outer, number) for number in range(len(outer))]
+
+    def _outer(self, cv: Any) -> list[Pair]:
         rows = np.arange(len(self._units))
         if cv is None:
             pairs = self._thinned(islice(self._repeated(rows), self._effort.n_splits))
@@ -53,7 +58,7 @@ class Splitter:
             self.findings.append(Finding("splits", f"Did not use {count}. {self._cause}"))
         return usable
 
-    def inner(self, outer: Sequence[Pair], number: int) -> list[Pair]:
+    def _inner(self, outer: Sequence[Pair], number: int) -> list[Pair]:
         """Splits of one training set: the other splits cut down to it, or else its own folds."""
         rows, wanted = outer[number][0], self._effort.n_inner
         is_inside = np.zeros(len(self._units), bool)
@@ -102,8 +107,9 @@ class Splitter:
         """A splitter sees the rows that have a target. A list numbers those of the whole table."""
         problem, groups = self._problem, self._problem.groups
         if hasattr(cv, "split"):
-            splits = check_splits(cv.split(problem.X, problem.target.y, groups), len(self._units))
-            pairs = [(split.train, split.test) for split in splits]
+            with warnings.catch_warnings(action="ignore"):  # that groups go unread: see below
+                given = list(cv.split(problem.X, problem.target.y, groups))
+            pairs = [(split.train, split.test) for split in check_splits(given, len(self._units))]
         else:
             places = np.full(problem.table.n_rows, -1)
             places[problem.target.rows] = np.arange(len(self._units))

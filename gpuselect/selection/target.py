@@ -51,7 +51,7 @@ class Target:
 
 
 def read_target(column: Any, task: str) -> Target:
-    values, rows, is_declared = read_values(column, task == "regression")
+    values, rows, is_declared = read_values(column, task)
     found, counts = np.unique(values, return_counts=True)
     if len(rows) < _LEAST_ROWS:
         raise ValueError(f"select needs {_LEAST_ROWS} rows with a target; got {len(rows)}.")
@@ -62,23 +62,27 @@ def read_target(column: Any, task: str) -> Target:
     )
     if not has_classes:
         return Target(values.astype(np.float64), rows, False)
-    if np.count_nonzero(counts > 1) < 2 or len(found) > len(rows) / 2:
+    if len(found) > len(rows) / 2:
         raise ValueError(
-            f"The target has {len(found)} classes in {len(rows)} rows, and "
-            f"{np.count_nonzero(counts == 1)} of them only once: that is too few rows to both "
-            'learn and test a class. If it holds quantities, pass task="regression".'
+            f"The target has {len(found)} classes in {len(rows)} rows, which is too few rows for "
+            'each. If it holds quantities, pass task="regression".'
+        )
+    if np.count_nonzero(counts > 1) < 2:
+        raise ValueError(
+            f"Only the class {found[counts.argmax()].item()!r} has more than one row. A class "
+            "needs two: one to learn from, and one to test on."
         )
     is_fractional = values.dtype.kind == "f" and (found % 1).any()
     return Target(values.astype(str) if is_fractional else values, rows, True)
 
 
-def read_values(column: Any, wants_numbers: bool) -> tuple[HostArray, HostArray, bool]:
+def read_values(column: Any, task: str) -> tuple[HostArray, HostArray, bool]:
     """The known values, in their own type; their rows; and whether that type is for classes."""
     cells = read_cells(column)
     if cells.kind == "date":
         raise ValueError("The target holds dates. Turn them into numbers, such as days from one.")
     if cells.kind in ("category", "text"):
-        cells = _typed(cells, column, wants_numbers)
+        cells = _typed(cells, column, task)
     rows = np.flatnonzero(~np.isnan(cells.values))
     values, is_declared = cells.values[rows], cells.kind != "number"
     if cells.labels:
@@ -91,23 +95,23 @@ def read_values(column: Any, wants_numbers: bool) -> tuple[HostArray, HostArray,
     return values.astype(np.int64) if is_whole else values, rows, is_declared
 
 
-def _typed(cells: Cells, column: Any, wants_numbers: bool) -> Cells:
+def _typed(cells: Cells, column: Any, task: str) -> Cells:
     """Text stays text, so that predictions equal it, unless it spells quantities."""
     is_text = any(isinstance(one, str) for one in _objects(column))
-    if not is_text and not wants_numbers:
+    if not is_text and task != "regression":
         with suppress(ValueError):
             return parse(cells, "boolean", None)
     try:
         numbers = parse(cells, "number", None)
     except ValueError as error:
-        if wants_numbers:
+        if task == "regression":
             raise ValueError(f"A regression needs a target of numbers: {error}.") from None
         return cells
     if cells.kind == "category" and not is_text:
         return numbers._replace(kind="category")
     is_missing = np.isnan(numbers.values)
     found = np.unique(numbers.values[~is_missing], return_counts=True)
-    if is_text and not wants_numbers and _are_classes(*found):
+    if is_text and (task == "classification" or (task == "auto" and _are_classes(*found))):
         return cells._replace(values=np.where(is_missing, np.nan, cells.values))
     return numbers
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import stats
 
+from gpuselect.backend import progress
 from gpuselect.backend.errors import NotSupportedError
 from gpuselect.backend.types import HostArray
 from gpuselect.comparison.significance import corrected_error, corrected_t
@@ -46,7 +47,7 @@ class Trials:
     inner: Sequence[Sequence[Pair]]
     scoring: Any
     n_jobs: int | None
-    device: str
+    device: str | Sequence[str]
     deadline: float | None
     finished: dict[str, Trial] = field(default_factory=dict)
     late: list[str] = field(default_factory=list)
@@ -54,9 +55,15 @@ class Trials:
 
     def attempt(self, name: str, family: Family, X: Any) -> None:
         try:
-            search = self._search(family, X, self.outer)
-            trial = Trial(search, _split_scores(search), np.empty(0))
-            self.finished[name] = trial._replace(inner=self._inner_scores(family, X, trial))
+            with progress.part(1, 2):
+                search = self._search(family, X, self.outer)
+                trial = Trial(search, _split_scores(search), np.empty(0))
+                self.finished[name] = trial._replace(inner=self._inner_scores(family, X, trial))
+            if n_lost := np.count_nonzero(~np.isfinite(trial.outer).all(axis=1)):
+                self.failures.append(
+                    f"{n_lost} of the {len(trial.outer)} settings of {name!r} could not be fitted "
+                    "or scored on some split, and were not chosen from."
+                )
         except _OutOfTime:
             self.late.append(name)
         except (ValueError, MemoryError) as error:
