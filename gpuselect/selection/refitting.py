@@ -39,7 +39,7 @@ def refit(winner: Any, X: Any, target: Target, trials: Trials) -> tuple[Any, Hel
             scoring=trials.scoring,
             return_estimator=True,
             n_jobs=trials.n_jobs,
-            device=trials.device,
+            device=trials.device,  # type: ignore[arg-type]
             error_score="raise",
         )["estimator"]
     tests = [test for _, test in splits]
