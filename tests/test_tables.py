@@ -47,6 +47,7 @@ SAME = {
     "padded title": "sold,,,\n,,,\n" + CLEAN,
     "separator line": "sep=;\n" + GERMAN,
     "empty rows": CLEAN.replace("yes\n", "yes\n\n  \n,,,\n") + ",,,\n\n",
+    "a row of dashes": CLEAN.replace("sold\n", "sold\n-,,---,-\n"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "header's case and spaces": CLEAN.replace("sold", " Sold "),
     "accents as macOS stores them": CLEAN.replace("ö", "o\u0308"),

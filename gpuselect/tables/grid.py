@@ -77,7 +77,8 @@ def _read_parquet(file: BinaryIO) -> pl.DataFrame:
 def _are_filled(cells: pl.DataFrame) -> pl.Series:
     if cells.width == 1:  # where a missing value is written "", to tell it from an empty line
         return cells.to_series().is_not_null()
-    has_text, has_number = pl.col(pl.String) != "", pl.col(pl.Float64).is_not_null()
+    has_text = pl.col(pl.String).str.contains("[^-]")  # dashes alone are a rule, or absent units
+    has_number = pl.col(pl.Float64).is_not_null()
     return cells.select(pl.any_horizontal(has_text, has_number)).to_series().fill_null(False)
 
 
