@@ -274,6 +274,7 @@ REFUSED = {
     "RidgeCV": gs.RidgeCV().fit,
     "LassoCV": gs.LassoCV().fit,
     "LogisticRegressionCV": gs.LogisticRegressionCV().fit,
+    "DecisionTreeRegressor": lambda rows, _: gs.DecisionTreeRegressor().fit(X, Y).apply(rows),
     "local X": lambda _, y: gs.Ridge().fit(X, y),
     "cross_val_predict": lambda X, y: gs.cross_val_predict(gs.Ridge(), X, y),
     "learning_curve": lambda X, y: gs.learning_curve(gs.Ridge(), X, y),

@@ -20,7 +20,7 @@ Y = X @ _rng.normal(size=40) / 100 + _rng.normal(size=4000)
 LABELS = np.where(Y > 0, "yes", "no")
 SEARCHES = [
     (gs.Ridge(), {"alpha": [1, 1e6]}, Y),
-    (gs.Lasso(tol=1e-10), {"alpha": [0.01, 1]}, Y),
+    (gs.Lasso(tol=1e-10), {"alpha": [8, 12]}, Y),
     (gs.RidgeClassifier(), {"alpha": [1, 1e6]}, LABELS),
     (gs.LogisticRegression(tol=1e-10), {"C": [1e-5, 1]}, LABELS),
 ]
