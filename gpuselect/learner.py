@@ -24,7 +24,7 @@ from gpuselect.backend.parameters import Domain, as_key, check_domains, refuse_u
 from gpuselect.backend.partitions import is_dask
 from gpuselect.backend.placement import bytes_of, choose_device, device_of, move, requested_device
 from gpuselect.backend.resources import Resources, count_halving, open_resources
-from gpuselect.backend.streaming import Streamed
+from gpuselect.backend.streaming import Streamed, is_mapped
 from gpuselect.backend.threads import count_threads
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.batches import Batch, Dataset, Failure, Family, NothingToAdd
@@ -138,6 +138,10 @@ class Learner(Model, ABC):
     def _complexity(self, n_rows: int) -> tuple[float, ...]:
         """A key that sorts simpler models first. It starts with the rank of the kind of model."""
 
+    def _row_bytes(self, n_features: int) -> int:
+        """What a fit in memory needs for each row, besides X."""
+        return 0
+
     def _has_out_of_bag(self) -> bool:
         """Whether its batches can `respond_out_of_bag`."""
         return False
@@ -238,10 +242,11 @@ def place_features(model: Model, X: Array, resources: Resources) -> Array:
 def place_data(learner: Learner, data: Dataset, resources: Resources) -> Dataset:
     """`place_features`, unless X is too large for the device and `learner` can do without."""
     X = data.X
-    is_apart = isinstance(X, Streamed) or (resources.device.is_gpu and isinstance(X, np.ndarray))
+    is_apart = isinstance(X, Streamed) or is_mapped(X)
+    is_apart |= resources.device.is_gpu and isinstance(X, np.ndarray)
     has_one_output = data.classes is None or data.classes.ndim == 1
     can_stream = learner._streams or (learner._spread_family and has_one_output)
-    if is_apart and can_stream and is_too_large(X, resources):
+    if is_apart and can_stream and is_too_large(X, resources, learner._row_bytes(X.shape[1])):
         return replace(data, X=X if isinstance(X, Streamed) else Streamed(X))
     return replace(data, X=place_features(learner, X, resources))
 

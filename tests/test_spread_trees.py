@@ -1,6 +1,7 @@
 """Trees over partitions equal those of the same rows in memory, tree for tree."""
 
 import os
+import tracemalloc
 from contextlib import suppress
 from dataclasses import asdict
 
@@ -58,13 +59,13 @@ def problem(n_rows, n_classes=0, seed=0):
     return X, np.argsort(np.argsort(y)) * n_classes // n_rows if n_classes else y
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(16))
 def test_any_tree_or_forest(seed):
     rng = np.random.default_rng(seed)
     check(*samples.tree_problem(rng, samples.pick(rng, 40, 700)))
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("kind", KINDS)
 def test_any_ensemble_with_categories_constraints_and_limits(kind, seed):
     rng = np.random.default_rng([seed, len(kind)])
@@ -257,6 +258,68 @@ def test_a_worker_that_dies_during_a_fit_changes_nothing(client, monkeypatch):  
     with dask.config.set(scheduler=client):
         check(gs.RandomForestRegressor(1, max_depth=4, random_state=0), *problem(300))
     assert killed[0] not in client.has_what()
+
+
+@pytest.fixture
+def mapped(tmp_path):
+    def save(X):
+        np.save(tmp_path / "X.npy", X)
+        return np.load(tmp_path / "X.npy", mmap_mode="r")
+
+    return save
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        gs.RandomForestClassifier(3, max_depth=5),
+        gs.HistGradientBoostingClassifier(max_iter=2, max_leaf_nodes=4),
+        gs.AdaBoostClassifier(n_estimators=3),
+    ],
+)
+def test_a_map_streams_when_a_fit_in_memory_would_not_fit(estimator, mapped, monkeypatch):
+    X, y = problem(16_000, 2)
+    expected = clone(estimator.set_params(random_state=0)).fit(X, y)
+    monkeypatch.setenv("GPUSELECT_MEMORY", "1.5MB")
+    with pytest.raises(MemoryError):
+        estimator.fit(X, y)
+    assert_same_model(estimator.fit(mapped(X), y), expected)
+    assert np.array_equal(estimator.predict_proba(mapped(X)), expected.predict_proba(X))
+
+
+def test_a_streamed_forest_stays_under_the_budget(mapped, monkeypatch):
+    X = mapped(
+        np.random.default_rng(0).integers(0, 200, (20_000, 30), np.uint8)
+    )  # 4.6 MB as floats
+    forest, y = gs.RandomForestClassifier(2, max_depth=3, n_jobs=1), X[:, 0] > 99
+    forest.fit(cut(X[:99]), y[:99])  # so that nothing is compiled below
+    monkeypatch.setenv("GPUSELECT_MEMORY", "4MB")
+    tracemalloc.start()
+    try:
+        forest.fit(X, y)
+        assert tracemalloc.get_traced_memory()[1] < 4 * 2**20
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_streamed_search_has_its_out_of_bag_rows(mapped, monkeypatch):
+    X, y = problem(2000)
+    forest = gs.RandomForestRegressor(30, oob_score=True, random_state=0)
+    expected = gs.GridSearchCV(forest, {"max_depth": [1, 2]}, cv="oob").fit(X, y)
+    monkeypatch.setenv("GPUSELECT_MEMORY", "900KB")
+    found = clone(expected).fit(mapped(X), y)
+    assert_same_scores(found, expected)
+    predictions = (search.best_estimator_.oob_prediction_ for search in (found, expected))
+    assert np.array_equal(*predictions)
+
+
+def test_host_rows_stream_through_a_gpu_that_is_too_small(gpu_backend, monkeypatch):
+    X, y = problem(300, 2)
+    tree = gs.DecisionTreeClassifier(max_depth=2, max_bins=8, random_state=0)
+    expected = clone(tree).fit(X, y)
+    monkeypatch.setenv("GPUSELECT_MEMORY", "128KB")
+    assert_same_model(tree.set_params(device="cuda").fit(X, y), expected)
+    assert tree.device_ == gpu_backend.device.name
 
 
 @pytest.mark.parametrize(

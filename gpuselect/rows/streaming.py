@@ -24,10 +24,11 @@ _COPIES_OF_A_CHUNK = 3
 _CPU_CHUNK_BYTES = 2**26
 
 
-def is_too_large(X: Any, resources: Resources) -> bool:
-    """To hold as floats, and leave room for the work on it."""
+def is_too_large(X: Any, resources: Resources, row_bytes: int = 0) -> bool:
+    """To hold as floats, and leave room for the work on it, which takes `row_bytes` or more."""
     item_bytes = 4 if getattr(X, "dtype", None) == np.float32 else 8
-    return bool(item_bytes * X.shape[0] * X.shape[1] > resources.memory // 2)
+    size = item_bytes * X.shape[0] * X.shape[1]
+    return bool(size + max(size, row_bytes * X.shape[0]) > resources.memory)
 
 
 def is_large_map(X: Any) -> bool:
@@ -126,6 +127,9 @@ class _StreamedBatch(Batch):
 
     def decide(self, X: Array, rows: HostArray | None, models: slice) -> Array | None:
         return self._by_chunk("decide", X, rows, models)
+
+    def respond_out_of_bag(self, models: slice) -> Array:
+        return self.resources.device.put(self.inner.respond_out_of_bag(models))
 
     def unconverged(self) -> list[int]:
         return self.inner.unconverged()

@@ -50,12 +50,16 @@ def require_few_rows(n_rows: int) -> None:
         raise ValueError(f"Trees take at most {MAX_ROWS:,} rows; got {n_rows:,}.")
 
 
+def least_row_bytes(n_features: int) -> int:
+    """To grow a tree on rows that are all in memory."""
+    return _BINS_BYTES_PER_VALUE * n_features + SORT_BYTES_PER_VALUE + _GROWTH_BYTES_PER_ROW
+
+
 def require_room(resources: Resources, n_rows: int, n_features: int, n_trees: int) -> None:
     """Refuse a forest that cannot fit however small its trees turn out."""
     require_few_rows(n_rows)
-    per_row = _BINS_BYTES_PER_VALUE * n_features + SORT_BYTES_PER_VALUE + _GROWTH_BYTES_PER_ROW
     what = f"Growing a tree on {n_rows:,} rows of {n_features:,} features"
-    resources.require(n_rows * per_row, what, "Use fewer rows or features.")
+    resources.require(n_rows * least_row_bytes(n_features), what, "Use fewer rows or features.")
     resources.require(2 * NODE_BYTES * n_trees, f"A forest of {n_trees:,} trees", SMALLER_FOREST)
 
 

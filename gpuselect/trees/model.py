@@ -16,6 +16,7 @@ from gpuselect.backend.types import Array, HostArray
 from gpuselect.batches import Dataset
 from gpuselect.learner import Learner
 from gpuselect.trees import export
+from gpuselect.trees.growing import least_row_bytes
 
 CATEGORICAL = p.NONE | p.options("from_dtype") | p.Domain(lambda v: np.ndim(v) == 1, "a list")
 MONOTONIC = p.NONE | p.instances(dict, "a dict") | p.Domain(lambda v: np.ndim(v) == 1, "a list")
@@ -80,6 +81,9 @@ class TreeModel(Learner):
 
     def _needs_dense(self) -> bool:
         return True
+
+    def _row_bytes(self, n_features: int) -> int:
+        return least_row_bytes(n_features) if self._needs_dense() else 0
 
     def _categorical(self) -> Any:
         return self.categorical_features

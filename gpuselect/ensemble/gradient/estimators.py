@@ -20,6 +20,7 @@ from gpuselect.batches import Dataset
 from gpuselect.ensemble.gradient.chain import Boosted
 from gpuselect.ensemble.gradient.family import GradientFamily
 from gpuselect.ensemble.gradient.losses import TARGET_LOSSES
+from gpuselect.ensemble.gradient.run import row_bytes
 from gpuselect.ensemble.gradient.spread import SpreadGradientFamily
 from gpuselect.ensemble.staged import Staged, StagedClassifier, StagedRegressor
 from gpuselect.ensemble.stopping import STOPPING_DOMAINS
@@ -128,6 +129,9 @@ class HistGradientBoosting(Staged):
             raise NotSupportedError(
                 f"monotonic_cst is not supported with loss={self.loss!r}, whose leaves break it."
             )
+
+    def _row_bytes(self, n_features: int) -> int:
+        return row_bytes(n_features, 1)
 
     def _make_members(self) -> list[Any]:
         """A list for each round, with a tree for each output."""

@@ -43,7 +43,7 @@ class GradientRun(Run):
         self.kinds = feature_kinds(estimator.monotonic_cst, fold)
         self._patience = Patience(int(estimator.n_iter_no_change), float(estimator.tol))
         self._watch: Watch | None = None
-        self._all_weights = weights
+        self._given_weights = weights
         self._all_weights = weights = self._plan_stopping(weights)
 
         self.rows = each(np.flatnonzero, weights)
@@ -81,7 +81,7 @@ class GradientRun(Run):
         self.binned = fold.binned(self.max_bins, weights)
 
     def _count_bytes(self, n_features: int, of_tallies: int) -> int:
-        return int(self.n_rows * (6 * n_features + 24 * len(self.baseline) + 80) + of_tallies)
+        return int(self.n_rows * row_bytes(n_features, len(self.baseline)) + of_tallies)
 
     def _plan_stopping(self, weights: Column) -> Column:
         """Returns the weights, without those of the rows that are held out."""
@@ -101,7 +101,7 @@ class GradientRun(Run):
         return weights
 
     def _watch_rows(self, rows: Column) -> Watch:
-        y, weights = (keep(np.take, values, rows) for values in (self.fold.y, self._all_weights))
+        y, weights = (keep(np.take, values, rows) for values in (self.fold.y, self._given_weights))
         return self._make_watch(self.fold.features(rows), y, weights)
 
     def _make_watch(self, X: Array, y: Column, weights: Column) -> Watch:
@@ -164,6 +164,11 @@ class GradientRun(Run):
             watch.follow(self.fold.resources, chain)
             scores = np.array(watch.scores)
         estimator.train_score_ = scores
+
+
+def row_bytes(n_features: int, n_outputs: int) -> int:
+    """To boost on rows that are all in memory."""
+    return 6 * n_features + 24 * n_outputs + 80
 
 
 def _every(step: int, counted: HostArray, ranks: HostArray) -> HostArray:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from gpuselect.backend import progress
+from gpuselect.backend.partitions import DaskParts
+from gpuselect.backend.types import Array
 from gpuselect.resampling.splits import Split
 from gpuselect.rows.dataset import SpreadDataset
 from gpuselect.trees.categories import Known
@@ -11,7 +13,7 @@ from gpuselect.trees.family import ForestBatch, ForestFamily
 from gpuselect.trees.forest import Forest, join
 from gpuselect.trees.growing import Stand, require_few_rows, require_room_like
 from gpuselect.trees.spread.fold import SpreadFold
-from gpuselect.trees.spread.out_of_bag import set_out_of_bag
+from gpuselect.trees.spread.out_of_bag import respond_out_of_bag, set_out_of_bag_score
 from gpuselect.trees.spread.training import SpreadTraining
 
 # A row's weight and its nodes on two levels, for each tree. Weights are most often a byte.
@@ -22,8 +24,18 @@ _BYTES_PER_ROW_AND_TREE = 8
 class SpreadForestBatch(ForestBatch):
     training: SpreadTraining
 
+    def respond_out_of_bag(self, models: slice) -> Array:
+        """Only of a local array's chunks, since it gathers a response for each row."""
+        responses = respond_out_of_bag(self.training, self.forest, self.views[models])
+        return self.training.fold.gathered(responses).swapaxes(0, 1)
+
     def _score_out_of_bag(self, model: int, estimator: Any) -> None:
-        set_out_of_bag(estimator, self.training, self.forest, self.views[model])
+        fold = self.training.fold
+        responses = respond_out_of_bag(self.training, self.forest, [self.views[model]])
+        if isinstance(responses, DaskParts):
+            set_out_of_bag_score(estimator, fold, responses)
+        else:
+            estimator._set_out_of_bag(fold.gathered(responses)[:, 0], fold.gathered(fold.y))
 
 
 class SpreadForestFamily(ForestFamily):

@@ -80,14 +80,13 @@ class SpreadFold(Fold):
             before = list(accumulate(gather(np.sum, values), initial=0))[:-1]
             return each(lambda own, start: start + np.cumsum(own), values, values.listed(before))
         # The splitter has listed these rows here already, so there is room for a number each.
-        pairs, whole = (
-            gather(lambda *pair: pair, self.positions, values),
-            np.zeros(len(self.rows), int),
-        )
-        for positions, own in pairs:
-            whole[positions] = own
-        whole = np.cumsum(whole)
-        return values.listed([whole[positions] for positions, _ in pairs]).keep()
+        whole = np.cumsum(self.gathered(values))
+        return values.listed([whole[own] for own in self.positions.gather()]).keep()
+
+    def gathered(self, values: Column) -> HostArray:
+        """In the order of `X[train]`."""
+        whole = np.concatenate(values.gather())
+        return whole if self._is_in_order else whole[np.argsort(np.hstack(self.positions.gather()))]
 
     def sample(self, values: Column, weights: Column | None) -> HostArray:
         return np.concatenate(gather(np.take, values, self._sampled(weights)[0], 0))
