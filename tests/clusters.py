@@ -29,5 +29,8 @@ def client(cluster_client):
 
     cluster_client.wait_for_workers(2, timeout=120)  # an earlier test may have killed one
     # By name, because a worker that is restarted is sent a pickle of the configuration.
-    with cluster_client.as_current(), dask.config.set(scheduler="distributed"):
+    settings = {"scheduler": "distributed"}
+    # The cluster gives up on a worker that is not back by then, and a busy machine is slow.
+    settings["distributed.deploy.lost-worker-timeout"] = "120s"
+    with cluster_client.as_current(), dask.config.set(settings):
         yield cluster_client

@@ -139,7 +139,7 @@ class _Spark(Cluster):
                             raise result
                         yield result
         finally:
-            if has_context:
+            if not isinstance(sent, _Parcel):
                 sent.destroy()
 
 

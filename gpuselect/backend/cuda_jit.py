@@ -1,5 +1,6 @@
 """The GPU compiler, `cupyx.jit`. Kernel modules import this without importing CuPy."""
 
+import threading
 import warnings
 from collections.abc import Sequence
 from functools import cache
@@ -12,6 +13,7 @@ from gpuselect.backend.types import int64
 
 jit: Any = None
 """Stands for `cupyx.jit` in kernels. Linking puts the real module in its place."""
+_transpiling = threading.Lock()
 
 
 def thread_index() -> int:
@@ -57,7 +59,8 @@ def compile_kernel(kernel: Any, signature: tuple[Any, ...], _device_index: int) 
     """Compile for the current device, by the call that `cupyx.jit` itself makes."""
     from cupy._core.core import compile_with_cache
 
-    name, source, options = transpile(kernel, signature)
+    with _transpiling:  # each GPU of a search has a thread, and they share the linked functions
+        name, source, options = transpile(kernel, signature)
     return compile_with_cache(source=source, options=options, backend="nvrtc").get_function(name)
 
 

@@ -81,7 +81,6 @@ class ChainBatch(Batch):
 
 
 class ChainFamily(Family):
-    shares_splits = False
     size_name: ClassVar[str] = "n_estimators"
     batch_type: ClassVar[type[ChainBatch]] = ChainBatch
     fold_type: ClassVar[type[Fold]] = Fold

@@ -8,6 +8,7 @@ import dis
 import hashlib
 import inspect
 import json
+import re
 import sysconfig
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -31,6 +32,7 @@ from gpuselect.search.task import OUT_OF_BAG, Task
 _CHANGE_NO_SCORE = {"checkpoint", "device", "n_jobs", "pre_dispatch", "verbose"}
 _SCORER_PARTS = "_score_func", "_sign", "_kwargs", "_response_method"
 _LIBRARIES = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+_ADDRESS = re.compile(" at 0x[0-9a-fA-F]+")
 _VALUES_AT_ONCE = 2**20
 
 
@@ -122,9 +124,7 @@ def _parts(value: Any) -> Any:
         return [getattr(value, name, None) for name in _SCORER_PARTS]
     if hasattr(value, "__qualname__"):
         return None
-    if type(value).__repr__ is object.__repr__ or getattr(value, "__dict__", None):
-        return getattr(value, "__dict__", None)
-    return str(value)
+    return getattr(value, "__dict__", None) or _ADDRESS.sub("", str(value))
 
 
 def _changed_parameters(estimator: Any) -> dict[str, Any]:

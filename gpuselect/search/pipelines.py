@@ -188,6 +188,7 @@ class PipelineEvaluation(Evaluation):
         n_jobs = self.options.n_jobs or getattr(learners[0], "n_jobs", None)
         with open_family(learners, data, 1, n_jobs, self.seed) as family:
             family = halved(family, self._n_halvings) if self._n_halvings else family
+            family.resources.pace.is_saved = self.is_saved
             self._note_sharing(family, learners)
             read_part = cache(partial(_read_part, learners[0], family, transformed))
             for batch in family.fit([all_rows(len(data.y))], learners):

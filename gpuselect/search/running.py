@@ -38,16 +38,14 @@ def run_here(evaluation: "Evaluation", splits: Iterator[Split]) -> Generator[Non
     """Yields each time the ledger grows. When memory runs out, it goes on in smaller batches."""
     taken: dict[int, Split] = {}  # and not finished, since a splitter cannot be asked twice
 
-    def keep(split: Split) -> None:
-        if evaluation.ledger.count_done(split.number) < len(evaluation.candidates):
-            taken[split.number] = split
-        else:
-            taken.pop(split.number, None)
+    def is_finished(number: int) -> bool:
+        return evaluation.ledger.count_done(number) == len(evaluation.candidates)
 
     def take() -> Iterator[Split]:
         try:
             for split in splits:
-                keep(split)
+                if not is_finished(split.number):
+                    taken[split.number] = split
                 yield split
         except MemoryError as error:
             raise TooLarge(f"There is no memory left for the next split. {error}") from error
@@ -57,7 +55,8 @@ def run_here(evaluation: "Evaluation", splits: Iterator[Split]) -> Generator[Non
             for run, candidates in unfinished(evaluation, chain(list(taken.values()), take())):
                 with closing(evaluation.evaluate(run, candidates)) as numbers:
                     for number in numbers:
-                        keep(taken[number])
+                        if is_finished(number):
+                            taken.pop(number, None)
                         yield
             return
         except MemoryError as error:

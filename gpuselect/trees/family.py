@@ -85,7 +85,6 @@ class ForestBatch(ForestViews):
 
 
 class ForestFamily(Family):
-    shares_splits = False
     training_type: ClassVar[type[Training]] = Training
     batch_type: ClassVar[type[ForestBatch]] = ForestBatch
 
