@@ -4,7 +4,7 @@ y and the splits stay in memory, so the search runs as it always does.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -108,7 +108,7 @@ class StreamedFamily(Family):
             for name, array in {"X": X, "y": data.y, "weights": data.weights}.items()
         }
         return SpreadDataset(
-            **vars(data) | stand_ins | {"device_name": name},
+            **vars(replace(data, device_name=name, **stand_ins)),
             features=each(np.asarray, blocks, X.dtype),
             targets=each(Targets, y, weights, None),
             site=Site(name, data.classes, data.coding, memory),
