@@ -82,7 +82,7 @@ def key_of(value: Any) -> Hashable:
 
 
 def label_of(value: Any) -> str:
-    if isinstance(value, float | np.floating):
+    if isinstance(value := _native(value), float):
         return f"{value:.3g}" if abs(value) < 1e3 or abs(value) >= 1e6 else f"{value:.0f}"
     if hasattr(value, "fit"):
         return type(value).__name__

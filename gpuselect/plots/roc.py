@@ -111,7 +111,7 @@ def _curves(model: Any, X: Any, y: HostArray, positive: Any) -> dict[Any, _Curve
         one: roc_curve(y == one, scores[:, classes.index(one)])[:2]
         for one in (drawn if positive is None else [positive])
     }
-    return {one: _Curve(*pair, auc(*pair)) for one, pair in rates.items()}
+    return {one: _Curve(false, true, auc(false, true)) for one, (false, true) in rates.items()}
 
 
 def _respond(model: Any, X: Any) -> tuple[Any, Any]:
