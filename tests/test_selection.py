@@ -123,6 +123,7 @@ def test_it_is_saved_and_loaded_even_if_a_function_scored_it(family, table, tmp_
     scoring = lambda model, X, y: model.score(X, y)  # noqa: E731
     chosen = select(table, "left", scoring=scoring, candidates=[family], cv=2, random_state=0)
     assert chosen.score(table) > 0.75
+    assert kinds(chosen)[0] == "date"  # a number of folds is still a split at random
     gs.save(chosen, tmp_path / "model")
     for loaded in gs.load(tmp_path / "model"), pickle.loads(pickle.dumps(chosen)):
         np.testing.assert_array_equal(loaded.predict_proba(table), chosen.predict_proba(table))

@@ -117,6 +117,11 @@ def test_names_that_repeat_or_are_not_text_are_made_distinct():
     assert [column.name for column in read(frame, 7).columns] == ["0 #1", "0 #2", "1"]
 
 
+def test_masked_values_are_missing():
+    problem = read(np.ma.masked_greater(NOISE[:, None], 1), np.ma.array(CLASSES, mask=NOISE < -1))
+    np.testing.assert_array_equal(problem.X[:, 0], np.where(NOISE > 1, np.nan, NOISE)[NOISE >= -1])
+
+
 def test_a_category_of_numbers_matches_them_as_integers_floats_or_text():
     columns = read(beside_noise(pd.Categorical([10, 20] * 100))).columns
     for values in [20, 10, 30], [20.0, 10.0, np.nan], ["20", "10", "new"]:

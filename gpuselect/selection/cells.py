@@ -88,7 +88,7 @@ class Table:
 
 def _as_vector(values: Any, name: str) -> Any:
     """A series, a list or an array of one dimension."""
-    values = on_host(values)
+    values = _unmasked(on_host(values))
     frame = nw.from_native(values, eager_only=True, pass_through=True)
     if isinstance(frame, nw.DataFrame) and frame.shape[1] == 1:
         return frame[:, 0]
@@ -100,6 +100,12 @@ def _as_vector(values: Any, name: str) -> Any:
     return np.asarray(values)[:, 0] if len(shape) == 2 else values
 
 
+def _unmasked(array: Any) -> Any:
+    if not isinstance(array, np.ma.MaskedArray):
+        return array
+    return np.ma.filled(array.astype(np.float64 if array.dtype.kind in "iuf" else object), np.nan)
+
+
 def _as_frame(X: Any) -> Any:
     if nw.dependencies.is_pandas_like_dataframe(X):  # its names may repeat, or not be text
         X = X.set_axis(distinct(list(map(str, X.columns))), axis=1)
@@ -109,7 +115,7 @@ def _as_frame(X: Any) -> Any:
 
 
 def _as_matrix(X: Any) -> Any:
-    X = on_host(X)
+    X = _unmasked(on_host(X))
     if not is_sparse(X):
         X = np.array(X, object) if isinstance(X, list | tuple) else np.asarray(X)
     if X.ndim != 2:

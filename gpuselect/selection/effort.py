@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from gpuselect.selection.features import Layout
 from gpuselect.selection.findings import Finding
-from gpuselect.selection.preparation import MOST_NUMBERS, dense_words
+from gpuselect.selection.preparation import dense_words
 from gpuselect.selection.target import Target
 
 
@@ -35,7 +35,7 @@ _SECONDS_FOR_FULL_EFFORT = 30
 def choose_effort(layout: Layout, target: Target, time_budget: float | None = None) -> Effort:
     """Work is about the values that a round of boosting reads. A short budget magnifies it."""
     n_rows, n_classes = len(target.y), len(target.classes) if target.has_classes else 0
-    width = min(layout.n_dense, MOST_NUMBERS) + dense_words(n_rows) * layout.has_sparse
+    width = layout.n_dense + dense_words(n_rows) * layout.has_sparse
     haste = max(_SECONDS_FOR_FULL_EFFORT / time_budget, 1) if time_budget else 1
     work_of_row = haste * (width + _COLUMNS_OF_OVERHEAD) * (n_classes if n_classes > 2 else 1)
     for most, effort in _EFFORTS.items():

@@ -54,14 +54,14 @@ def about_repeated_ids(columns: Iterable[tuple[Column, Cells]]) -> Iterator[Find
                 yield Finding("groups", message, (name,))
 
 
-def about_columns(columns: Sequence[Column], has_own_cv: bool) -> Iterator[Finding]:
+def about_columns(columns: Sequence[Column], is_random: bool) -> Iterator[Finding]:
     def named(kind: str) -> tuple[tuple[str, ...], str]:
         names = tuple(column.name for column in columns if column.kind == kind)
         rest = f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
         return names, ", ".join(map(repr, names[:_MOST_NAMED])) + rest
 
     names, listed = named("date")
-    if names and not has_own_cv:
+    if names and is_random:
         message = (
             f"There are dates in {listed}, and the rows were split at random. If the model is to "
             "predict later rows, that flatters it: split by time, by sorting the rows and passing "

@@ -86,7 +86,7 @@ class Preparation(TransformerMixin, BaseEstimator):
         codes, kind = self._codes(numbers), "auto" if self.has_classes else "continuous"
         self.counts_ = [np.append(np.bincount(column), 1).clip(1) for column in codes.T]
         folds = KFold(min(5, len(y)), shuffle=True, random_state=self.random_state)
-        self.encoder_ = TargetEncoder(target_type=kind, smooth=5.0, cv=folds)
+        self.encoder_ = TargetEncoder(target_type=kind, cv=folds)
         means = self.encoder_.fit_transform(codes, y)
         self.encoder_.cv = folds.n_splits  # so that a saved model holds no splitter
         return means

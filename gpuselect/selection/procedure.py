@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from numbers import Integral
 from time import monotonic
 from typing import Any
 
@@ -110,7 +111,7 @@ def select(
     splitter = Splitter(problem, effort, get_scorer(scorer), seed)
     trials = Trials(target.y, *splitter.nested(cv), scorer, n_jobs, device, deadline)
     findings = [
-        *about_columns(problem.columns, cv is not None),
+        *about_columns(problem.columns, is_random=cv is None or isinstance(cv, Integral)),
         *about_target(target, problem.table.n_rows, task, None if scoring else metric),
         *problem.findings,
         *splitter.findings,

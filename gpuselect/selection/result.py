@@ -28,7 +28,10 @@ _Method = Callable[..., Any]
 
 
 def _winner_has(method: str) -> Callable[[_Method], _Method]:
-    return available_if(lambda self: hasattr(self.best_estimator_, method))  # type: ignore[no-any-return]
+    decorator: Callable[[_Method], _Method] = available_if(
+        lambda self: hasattr(self.best_estimator_, method)
+    )
+    return decorator
 
 
 @dataclass(repr=False, eq=False)
