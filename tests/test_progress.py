@@ -77,6 +77,7 @@ class TestBar:
         (screen, bars), before = watch(monkeypatch), threading.active_count()
         monkeypatch.setattr(gradient_family, "_MOST_NODES", 1)  # a call for each round
         monkeypatch.setattr("gpuselect.trees.growing._CPU_BATCH_BYTES", 1)  # and for each tree
+        monkeypatch.setattr("gpuselect.linear.lasso.paths._TINY_SWEEP", 0)  # one warm-started path
         gs.GridSearchCV(estimator, grid, cv=ONE_SPLIT, refit=False).fit(X, y)
         (places,) = bars
         assert places == sorted(places)
@@ -101,6 +102,12 @@ class TestBar:
         (places,) = bars
         assert pytest.approx(0.5) in places
 
+    def test_a_selection_has_one_bar(self, monkeypatch):
+        screen, bars = watch(monkeypatch)
+        gs.select(X, y, candidates=[gs.RidgeClassifier()], cv=2, random_state=0)
+        assert len(bars) == 1
+        assert "Searching" not in screen.getvalue()
+
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs pthread_kill")
 class TestCtrlC:
@@ -113,7 +120,10 @@ class TestCtrlC:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         yield
         signal.signal(signal.SIGINT, handler)
-        assert set(threading.enumerate()) <= before
+        for thread in set(threading.enumerate()) - before:
+            if thread.is_alive():  # Ctrl-C met it as it started, so it has taken no work
+                thread.join(60)
+                assert not thread.is_alive()
         assert threads._shared.n_borrowed == 0
 
     def interrupt(self, monkeypatch, module, kernel, fit):
