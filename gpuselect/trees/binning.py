@@ -68,7 +68,17 @@ def _bin_by_sorting(
     device: Device, block: Array, max_bins: int, bins: Array
 ) -> tuple[Array, Array]:
     """Fill `bins`. Returns the edges, and the number of bins of each column."""
-    columns, n_bins = _sort(device, block, max_bins)
+    xp = device.xp
+    rows = xp.argsort(block, axis=1, stable=False)
+    offsets = device.arange(block.shape[0])[:, None] * block.shape[1]
+    flat = xp.take(xp.reshape(block, (-1,)), xp.reshape(rows + offsets, (-1,)))
+    return _bin_sorted(device, xp.reshape(flat, block.shape), rows, max_bins, bins)
+
+
+def _bin_sorted(
+    device: Device, values: Array, rows: Array, max_bins: int, bins: Array
+) -> tuple[Array, Array]:
+    columns, n_bins = _describe(device, values, rows, max_bins)
     edges = device.full((int(device.xp.sum(n_bins)), 2), np.inf, device.xp.float64)
     device.kernels("gpuselect.trees").assign_bins(device, columns, max_bins, bins, edges)
     return edges, n_bins
@@ -93,20 +103,21 @@ def _bin_by_sample(
 def lowest_values(device: Device, block: Array, max_bins: int) -> list[Array]:
     """Of each bin of each column. Those after the last that is used have infinity."""
     xp = device.xp
-    edges, n_bins = _bin_by_sorting(device, block, max_bins, device.empty(block.shape, xp.uint16))
+    unread = device.empty(block.shape, xp.uint16)  # so every value may as well be the first row's
+    values, rows = xp.sort(block, axis=1, stable=False), device.full(block.shape, 0, xp.int64)
+    edges, n_bins = _bin_sorted(device, values, rows, max_bins, unread)
     lows, ends = xp.asarray(edges[:, 0], copy=True), np.cumsum([0, *device.to_host(n_bins)])
     return [
         lows[first:stop] if stop > first else lows[:0] for first, stop in pairwise(ends.tolist())
     ]
 
 
-def _sort(device: Device, block: Array, max_bins: int) -> tuple[SortedColumns, Array]:
+def _describe(
+    device: Device, values: Array, rows: Array, max_bins: int
+) -> tuple[SortedColumns, Array]:
     """The sorted columns, and the number of bins of each."""
     xp = device.xp
-    rows = xp.argsort(block, axis=1, stable=False)
-    offsets = device.arange(block.shape[0])[:, None] * block.shape[1]
-    flat = xp.take(xp.reshape(block, (-1,)), xp.reshape(rows + offsets, (-1,)))
-    values = xp.astype(xp.reshape(flat, block.shape), xp.float64, copy=False)
+    values = xp.astype(values, xp.float64, copy=False)
     is_new = xp.isfinite(values)
     n_values = xp.count_nonzero(is_new, axis=1)
     is_new[:, 1:] &= values[:, 1:] != values[:, :-1]

@@ -14,6 +14,7 @@ from gpuselect.resampling.subsamples import uniforms
 from gpuselect.trees.rules import ANY_VALUE, MISSING_BIN
 
 SAMPLE_ROWS = 2**18
+_ROWS_IN_FLIGHT = 256
 
 
 def sampled_ranks(n_rows: int) -> HostArray:
@@ -63,17 +64,28 @@ def with_outlines(device: Device, sample: Array, outlines: list[Outline]) -> Arr
 def apply_bins(device: Device, column: Array, distinct: Array, lows: Array, bins: Array) -> Array:
     """Fill `bins`, given the lowest value of each. Returns the highest that the column has."""
     xp = device.xp
-    run_items(device, _find_bins, column.shape[0], column, lows, bins)
+    n_bits = lows.shape[0].bit_length()
+    padded = xp.concat([lows, device.full(2**n_bits - lows.shape[0], np.inf, xp.float64)])
+    run_items(device, _find_bins, column.shape[0], column, padded, n_bits, bins)
     values = xp.concat([device.full(1, -np.inf, xp.float64), xp.astype(distinct, xp.float64)])
-    above = xp.concat([lows, device.full(1, np.inf, xp.float64)])[1:]
-    return xp.take(values, xp.searchsorted(values, above) - 1)
+    return xp.take(values, xp.searchsorted(values, padded[1 : lows.shape[0] + 1]) - 1)
 
 
-def _find_bins(column: Array, lows: Array, bins: Array) -> None:
-    for row in range(first_item(), end_of_items(len(column))):
-        value, bin_, size = float64(column[row]), int64(0), int64(len(lows))
-        while size > 1:
-            half = size >> 1
-            bin_ += half & -int64(lows[uint64(bin_ + half)] <= value)
-            size -= half
-        bins[row] = uint16(bin_ if value < ANY_VALUE else int64(MISSING_BIN))
+def _find_bins(column: Array, lows: Array, n_bits: int, bins: Array) -> None:
+    """A CPU takes each step of the search for many rows, so that none waits for its last read."""
+    end = end_of_items(len(column))
+    for first in range(first_item(), end, int64(_ROWS_IN_FLIGHT)):
+        stop = first + min(end - first, int64(_ROWS_IN_FLIGHT))
+        for row in range(first, stop):
+            bins[uint64(row)] = uint16(0)
+        for step in range(n_bits):
+            bit = n_bits - 1 - step
+            for row in range(first, stop):
+                bin_ = int64(bins[uint64(row)])
+                is_above = int64(
+                    lows[uint64(bin_ + (int64(1) << bit))] <= float64(column[uint64(row)])
+                )
+                bins[uint64(row)] = uint16(bin_ + (is_above << bit))
+        for row in range(first, stop):
+            if float64(column[uint64(row)]) == ANY_VALUE:
+                bins[uint64(row)] = uint16(MISSING_BIN)

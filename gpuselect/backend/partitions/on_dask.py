@@ -29,12 +29,12 @@ class DaskParts(Parts):
     @classmethod
     def of(cls, collection: Any) -> "DaskParts":
         """The blocks of an array, frame or series. Sizes that are not known cost a pass."""
-        import dask
+        from dask.base import optimize
         from dask.core import flatten
 
         if hasattr(collection, "chunks"):
             whole_rows = dict.fromkeys(range(1, collection.ndim), -1)
-            (collection,) = dask.optimize(collection.rechunk(whole_rows))
+            (collection,) = optimize(collection.rechunk(whole_rows))
             sizes = collection.chunks[0]
         else:
             collection = collection.optimize()
@@ -131,7 +131,7 @@ class DaskParts(Parts):
         from dask.task_spec import Alias
 
         name = _unique("part")
-        keys = [(name, index, *other_axes) for index in range(len(self))]
+        keys: list[Any] = [(name, index, *other_axes) for index in range(len(self))]
         aliases = {new: Alias(new, old) for new, old in zip(keys, self._keys, strict=True)}
         return self._graph | aliases, name
 

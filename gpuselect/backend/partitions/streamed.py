@@ -83,7 +83,7 @@ class _Store:
     def __init__(self, values: Iterator[Any]) -> None:
         budget = min(CPU.free_memory(), memory_cap() or CPU.free_memory()) // 4
         room = budget - sum(store._n_bytes for store in list(_stores))
-        self._n_bytes = 0
+        self._n_bytes: int = 0
         self._pickles: list[tuple[bytes, list[Any]]] = []
         with tempfile.TemporaryFile() as file:
             for value in values:

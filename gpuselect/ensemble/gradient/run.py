@@ -173,7 +173,7 @@ def row_bytes(n_features: int, n_outputs: int) -> int:
 
 def _every(step: int, counted: HostArray, ranks: HostArray) -> HostArray:
     rows = np.flatnonzero(counted)
-    return rows[(ranks[rows] - 1) % step == 0]
+    return np.compress((ranks[rows] - 1) % step == 0, rows)
 
 
 def _recipe(estimator: Any, n_rows: int, n_features: int) -> Recipe:

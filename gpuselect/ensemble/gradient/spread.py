@@ -123,7 +123,7 @@ class SpreadGradientFamily(GradientFamily):
 def _outputs_of(chain: Boosted, X: Array) -> HostArray:
     with open_resources(device_of(X), 1) as resources:
         outputs = chain.outputs(resources, X, None, [chain.n_stages])
-        return resources.device.to_host(outputs)[0].T.copy()
+        return np.ascontiguousarray(resources.device.to_host(outputs)[0].T)
 
 
 def _slopes(controls: HostArray, y: Array, weights: Array, raw: Array) -> Array:

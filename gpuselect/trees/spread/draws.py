@@ -29,7 +29,7 @@ class SpreadDraws:
 
 
 def _spans(own: HostArray, running: HostArray, whole: int, n_rows: int) -> HostArray:
-    return np.stack([running - own, running]) / whole * n_rows
+    return np.asarray(np.stack([running - own, running]) / whole * n_rows)
 
 
 def _count(keys: HostArray, n_rows: int, n_draws: int, spans: HostArray) -> HostArray:

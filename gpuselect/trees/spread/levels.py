@@ -48,32 +48,36 @@ class _Survey(NamedTuple):
     """The lowest and highest bins: (nodes, features, 2). The first feature is the parent's."""
 
 
+class _Grown(NamedTuple):
+    """A level whose splits are chosen. Their thresholds wait for the next level's survey."""
+
+    parents: HostArray
+    nodes: Nodes
+    choices: Choices
+    records: records.NodeRecords
+
+
 def grow_levels(plot: Plot) -> Iterator[records.NodeRecords]:
-    """The nodes of each level. Its splits are complete once the next level has been surveyed."""
     n_trees, recipe = len(plot.keys), plot.recipe
     unbounded, zeros = np.tile([-np.inf, np.inf], (n_trees, 1)), np.zeros(n_trees, np.int64)
     nodes = Nodes(np.arange(n_trees), plot.keys, unbounded, zeros + plot.n_rows, zeros)
     owners, root_weights = each(passes.at_roots, plot.ground.weights), np.empty(n_trees)
-    first_edge, earlier = plot.bins.first_edge[plot.columns], None
+    last: _Grown | None = None
     for depth in count():
-        progress.step(min(depth, 1))
         level = _Level(plot, nodes, depth, owners, root_weights)
         survey, choices = level.search()
-        if earlier:
-            on_cpu(choosing.record_splits)(
-                recipe, plot.bins.edges, first_edge, plot.kinds, *earlier[:3],
-                survey.ranges[:, 0].copy(), *earlier[3][:2], earlier[3].subsets,
-            )  # fmt: skip
-            yield earlier[3]
+        if last:
+            yield _with_splits(plot, last, survey)
         nodes = nodes._replace(n_rows=_count_rows(recipe, survey.totals[:, 0]))
         parents = np.flatnonzero(rules.gains_enough(choices.gain, recipe.min_gain))
-        earlier = parents, nodes, choices, _record(plot, nodes, depth, survey)
+        last = _Grown(parents, nodes, choices, _as_leaves(plot, nodes, depth, survey))
         if not len(parents):
-            yield earlier[3]
+            yield last.records
             return
         routes = _routes(plot, level.starts, parents, choices.split)
         owners = keep(passes.route_part, plot.ground.bins, owners, routes)
-        nodes = _children(recipe, *earlier[:3])
+        nodes = _children(recipe, parents, nodes, choices)
+        progress.step()
 
 
 class _Level:
@@ -185,33 +189,41 @@ def _joined(groups: Any) -> Any:
 
 def _writable(sums: passes.Sums) -> passes.Sums:
     """Numba would compile a kernel again for each mix of arrays that came read-only."""
-    return passes.Sums(*(np.require(array, requirements="CWA") for array in sums))
+    return passes.Sums(*(np.require(array, requirements=["C", "W", "A"]) for array in sums))
 
 
 def _count_rows(recipe: Recipe, masses: HostArray) -> HostArray:
-    return masses & (2**recipe.count_bits - 1)
+    return masses & ((1 << recipe.count_bits) - 1)
 
 
-def _record(plot: Plot, nodes: Nodes, depth: int, survey: _Survey) -> records.NodeRecords:
-    """As leaves."""
-    recipe, size, everything = plot.recipe, len(nodes.tree), slice(None)
-    facts, figures = (
-        np.zeros((records.N_FACTS, size), np.int32),
-        np.zeros((records.N_FIGURES, size)),
-    )
-    weights, sums = survey.totals[:, :1] >> recipe.count_bits, survey.totals[:, 1:]
-    record: Any = records.record_node, rules.node_mean  # being arithmetic, they take whole arrays
-    weight = weights[:, 0] * recipe.weight_unit
-    record[0](facts, figures, everything, nodes.tree, depth, nodes.n_rows, weight)
-    means = record[1](weights, sums, recipe.centre, recipe.target_scale)
-    figures[records.VALUE] = np.where(survey.is_pure, survey.target, means[:, 0])
-    is_listed = (
-        sums > 0 if recipe.criterion >= rules.GINI else np.full(sums.shape, sums.shape[1] > 1)
-    )
-    facts[records.N_SHARES] = is_listed.sum(axis=1)
+def _as_leaves(plot: Plot, nodes: Nodes, depth: int, survey: _Survey) -> records.NodeRecords:
+    """The rules that it calls are arithmetic, so they take a whole level at once."""
+    recipe, size = plot.recipe, len(nodes.tree)
+    facts = np.zeros((records.N_FACTS, size), np.int32)
+    figures = np.zeros((records.N_FIGURES, size))
     subsets = np.zeros((rules.SUBSET_WORDS * (rules.UNORDERED in plot.kinds), size), np.int64)
-    classes = np.nonzero(is_listed)[1].astype(np.int32)
-    return records.NodeRecords(facts, figures, classes, means[is_listed], subsets)
+    everyone: Any = slice(None)
+    sums: Any = survey.totals[:, 1:]
+    weights: Any = survey.totals[:, :1] >> recipe.count_bits
+    weight = weights[:, 0] * recipe.weight_unit
+    records.record_node(facts, figures, everyone, nodes.tree, depth, nodes.n_rows, weight)
+    means: Any = rules.node_mean(weights, sums, recipe.centre, recipe.target_scale)
+    figures[records.VALUE] = np.where(survey.is_pure, survey.target, means[:, 0])
+    has_share = ((sums > 0) & (recipe.criterion >= rules.GINI)) | rules.has_outputs(
+        recipe.criterion
+    )
+    facts[records.N_SHARES] = has_share.sum(axis=1)
+    classes = np.nonzero(has_share)[1].astype(np.int32)
+    return records.NodeRecords(facts, figures, classes, means[has_share], subsets)
+
+
+def _with_splits(plot: Plot, level: _Grown, children: _Survey) -> records.NodeRecords:
+    facts, figures, _, _, subsets = level.records
+    on_cpu(choosing.record_splits)(
+        plot.recipe, plot.bins.edges, plot.bins.first_edge[plot.columns], plot.kinds, level.parents,
+        level.nodes, level.choices, children.ranges[:, 0].copy(), facts, figures, subsets,
+    )  # fmt: skip
+    return level.records
 
 
 def _routes(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -112,7 +112,8 @@ def route_part(bins: Array, owners: Array, routes: Sequence[HostArray]) -> Array
         dtype = xp.uint8 if most < 2**8 else xp.uint16 if most < 2**16 else xp.int32
         result = device.empty((len(routes), bins.shape[0]), dtype)
         for tree, table in enumerate(routes):
-            own = xp.astype(_of_tree(owners, tree), xp.int32) * min(len(table), 1)
+            own = xp.astype(_of_tree(owners, tree), xp.int32)
+            own *= min(len(table), 1)  # a finished tree has no routes
             (rows,) = xp.nonzero(own > 0)
             run_items(device, kernels.route_rows, rows.size, bins, device.put(table), rows, own)
             result[tree, :] = xp.astype(own, dtype)
@@ -135,7 +136,7 @@ def sum_part(
             )
         )  # fmt: skip
         settings, unsigned = device.put(np.array(recipe, np.float64)), device.as_unsigned
-        steps = []
+        steps: list[tuple[Any, ...]] = []
         if watched is not None:
             inputs = marks, device.put(watched.astype(np.int32))
             steps.append((kernels.survey_rows, *inputs, unsigned(totals), unsigned(peaks)))

@@ -33,7 +33,9 @@ class SpreadTraining(Training):
 
     def weights(self, trees: range) -> Parts:
         """Each tree's integer weight for each row, on the host."""
-        weights = self.sample_counts(trees) if self._draws else each(np.atleast_2d, self._fixed)
+        weights: Parts = (
+            self.sample_counts(trees) if self._draws else each(np.atleast_2d, self._fixed)
+        )
         if self._balances_samples:
             counts, y = weights.keep(), self.fold.y
             units = self._class_units(over(_class_sizes, counts, y, self.fold.n_classes))
