@@ -210,10 +210,11 @@ def count_draws(max_samples: Any, n_rows: int, weights: Column | None) -> int:
 
 def fixed_point_weights(weights: Column, n_rows: int, most: int) -> tuple[Column, float]:
     """Integers that sum to at most `most`, and the weight of 1. No weight is rounded to zero."""
-    largest, exponent = extremes(weights)[1], 0
-    if largest > most // n_rows or over(lambda w: np.count_nonzero(w != np.floor(w)), weights):
-        size = log2(largest) + log2(total(each(np.divide, weights, largest), n_rows))
-        exponent = floor(log2(most) - 1 - size)
+    largest = extremes(weights)[1]
+    if largest <= most // n_rows and not over(lambda w: (w != np.floor(w)).sum(), weights):
+        return each(np.asarray, weights, np.int64), 1.0
+    size = log2(largest) + log2(total(each(np.divide, weights, largest), n_rows))
+    exponent = floor(log2(most) - 1 - size)
     return each(_rounded, weights, exponent), ldexp(1.0, -exponent)
 
 

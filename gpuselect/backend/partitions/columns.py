@@ -15,6 +15,7 @@ type Column = Any
 
 _SUM_BITS = 96
 _DIGIT_BITS = 11
+_ROWS_IN_CACHE = 2**15
 _SIGN = np.uint64(2**63)
 
 
@@ -46,14 +47,19 @@ def _sum_digits(
     values: HostArray, exponent: int, width: int, groups: HostArray | None, n_groups: int
 ) -> HostArray:
     sums = np.zeros((-(-_SUM_BITS // width), n_groups))
-    rest = np.ldexp(values.astype(np.float64, copy=False), -exponent)
-    for place in range(len(sums)):
-        rest *= 2.0**width
-        digits = np.rint(rest)
-        sums[place] = digits.sum() if groups is None else np.bincount(groups, digits, n_groups)
-        rest -= digits
-        if not rest.any():
-            break
+    halves = 2.0 ** -(exponent // 2), 2.0 ** (exponent // 2 - exponent)  # either is in range
+    for first in range(0, len(values), _ROWS_IN_CACHE):
+        rows = slice(first, first + _ROWS_IN_CACHE)
+        rest = values[rows] * halves[0] * halves[1]
+        for of_place in sums:
+            rest *= 2.0**width
+            digits = np.rint(rest)
+            of_place += (
+                digits.sum() if groups is None else np.bincount(groups[rows], digits, n_groups)
+            )
+            rest -= digits
+            if not rest.any():
+                break
     return sums
 
 
