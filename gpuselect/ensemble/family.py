@@ -98,6 +98,7 @@ class ChainFamily(Family):
     def fit(self, splits: Iterable[Split], candidates: Sequence[Any]) -> Iterator[Batch | Failure]:
         resources, groups = self.resources, self._groups(candidates)
         most = _RUNS_ON_A_GPU if resources.device.is_gpu else _RUNS_PER_THREAD * resources.n_threads
+        most = most if self.fold_type is Fold else 1  # so that partitions hold one fold's bins
         window: list[Job] = []
         began, size = perf_counter(), resources.next_window(most)
         for split in splits:

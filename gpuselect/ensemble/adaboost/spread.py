@@ -95,9 +95,7 @@ class SpreadAdaBoostFamily(AdaBoostFamily):
     fold_type = SpreadFold
 
     def _start(self, fold: Fold, candidate: Any, seed: int) -> Run:
-        run = SpreadAdaBoostRun(fold, candidate, seed)
-        run.n_bytes = self.resources.memory  # one at a time, so that workers hold one fold's bins
-        return run
+        return SpreadAdaBoostRun(fold, candidate, seed)
 
 
 def _predict(tree: Forest, X: Array, n_classes: int) -> HostArray:

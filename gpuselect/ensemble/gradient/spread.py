@@ -111,9 +111,7 @@ class SpreadGradientFamily(GradientFamily):
     fold_type = SpreadFold
 
     def _start(self, fold: Fold, candidate: Any, seed: int) -> Run:
-        run = SpreadGradientRun(fold, candidate, seed)
-        run.n_bytes = self.resources.memory  # one at a time, so that workers hold one fold's bins
-        return run
+        return SpreadGradientRun(fold, candidate, seed)
 
     def _finish(self, runs: list[Any]) -> None:
         for run in runs:

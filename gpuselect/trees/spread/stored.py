@@ -16,7 +16,8 @@ from gpuselect.trees.spread.binning import bin_counts
 from gpuselect.trees.spread.passes import Ground
 from gpuselect.trees.spread.rows import N_ROUTE_COLUMNS, NEXT
 from gpuselect.trees.stepwise import tables as t
-from gpuselect.trees.stepwise.steps import choose_and_pick, plant_root, search_feature
+from gpuselect.trees.stepwise.on_host import search_new_nodes, split_best_leaves
+from gpuselect.trees.stepwise.steps import plant_root
 from gpuselect.trees.stepwise.stumps import Stump, Stumps
 from gpuselect.trees.stepwise.tables import FIRST_NEW, N_NODES, Tables
 from gpuselect.trees.tallies import LEFT_MASS
@@ -96,18 +97,8 @@ def _grow(tables: Tables, key: int) -> Generator[Wanted, HostArray]:
 
 
 def _take_step(tables: Tables) -> None:
-    plan = tables.plan
-    for feature in range(len(tables.kinds)):
-        for new in range(plan[N_NODES] - plan[FIRST_NEW]):
-            tables.scores[new, feature] = search_feature(
-                plan[FIRST_NEW] + new, feature, plan, tables.recipe, tables.logs, tables.kinds,
-                tables.n_bins, tables.nodes, tables.marks, tables.tallies,
-                tables.listed[new, feature], tables.options[new, feature],
-            )  # fmt: skip
-    choose_and_pick(
-        plan, tables.recipe, tables.kinds, tables.n_bins, tables.nodes, tables.marks, tables.splits,
-        tables.fills, tables.tallies, tables.scores, tables.options, tables.feature_order,
-    )  # fmt: skip
+    search_new_nodes(tables, 0, len(tables.kinds))
+    split_best_leaves(tables)
 
 
 def _next_in_line(tables: Tables) -> list[int]:

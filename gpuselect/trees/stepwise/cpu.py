@@ -11,8 +11,9 @@ from gpuselect.backend.instructions import add_pair
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.team import share_of
 from gpuselect.backend.types import Array, int64, uint64
+from gpuselect.trees.stepwise.on_host import search_new_nodes, split_best_leaves
 from gpuselect.trees.stepwise.search import search_classes, side_of_bin
-from gpuselect.trees.stepwise.steps import choose_and_pick, plant_root, search_feature
+from gpuselect.trees.stepwise.steps import plant_root
 from gpuselect.trees.stepwise.stumps import StumpTables
 from gpuselect.trees.stepwise.tables import (
     BYTE_BINS,
@@ -70,11 +71,7 @@ def grow_tree(me: Member, tables: Tables, rows: Rows, key: int) -> None:
             _sum_and_search(me, tables, rows, number)
         meet(me)
         if me.rank == 0:
-            choose_and_pick(
-                plan, tables.recipe, tables.kinds, tables.n_bins, tables.nodes, tables.marks,
-                tables.splits, fills, tables.tallies, tables.scores, tables.options,
-                tables.feature_order,
-            )  # fmt: skip
+            split_best_leaves(tables)
             hear_dismissal(me)
         meet(me)
         is_growing = (plan[FIRST_NEW] < plan[N_NODES]) & (not is_dismissed(me))
@@ -96,13 +93,7 @@ def _sum_and_search(me: Member, tables: Tables, rows: Rows, number: int) -> None
         for member in range(me.size):
             own = order[rows.ranges[member, owner, 0] : rows.ranges[member, owner, 1]]
             _sum_rows(tables.tiles[number], tables.pairs[0], tables.pairs[1], own, tallies)
-    for feature in range(first, stop):
-        for new in range(plan[N_NODES] - plan[FIRST_NEW]):
-            tables.scores[new, feature] = search_feature(
-                plan[FIRST_NEW] + new, feature, plan, tables.recipe, tables.logs, tables.kinds,
-                tables.n_bins, tables.nodes, tables.marks, tables.tallies,
-                tables.listed[new, feature], tables.options[new, feature],
-            )  # fmt: skip
+    search_new_nodes(tables, first, stop)
 
 
 def _clear(tallies: Array, n_bins: Array, missing: int) -> None:
