@@ -49,6 +49,7 @@ SAME = {
     "empty rows": CLEAN.replace("yes\n", "yes\n\n  \n,,,\n") + ",,,\n\n",
     "a row of dashes": CLEAN.replace("sold\n", "sold\n-,,---,-\n"),
     "trailing separators": CLEAN.replace("\n", ",\n"),
+    "separators after the header alone": CLEAN.replace("\n", ",,\n", 1),
     "header's case and spaces": CLEAN.replace("sold", " Sold "),
     "accents as macOS stores them": CLEAN.replace("ö", "o\u0308"),
     **{
@@ -139,6 +140,8 @@ def test_a_doubtful_file_is_refused_with_its_cause(cause, write):
         ("Mass, kg;a;sold\n1,5;2,5;3,5\n", {}, [2.5]),
         ("a,sold\n(12.5),no\n", {}, [-12.5]),
         ("a\nx, y\nz\n", {"target": "a"}, ["x, y", "z"]),
+        ("a,b,sold\n1,1,y\n2,2,n\n3,3,y\n4,4,n\n10,10,y\n", {}, [1, 2, 3, 4, 10]),
+        ("a,b,b,sold\n1,2,3,no\n", {"types": {"b": "ignore"}}, [1]),
         ("*,a,sold\n2,3,no\n", {}, [3]),
         ("a,sold\nNone,no\n,no\n", {}, ["None", None]),
         ("a:sold\n1:no\n", {"separator": ":"}, [1]),
@@ -189,7 +192,7 @@ def test_new_rows_are_read_with_the_types_that_were_learnt(write):
         Column("region", "category", ("EU", "NA")),
         Column("size", "number"),
     ]
-    path = write("Size,note,region,zip\n007,x,NA,1234\n,,,\n1.5,3,eu,?\n")
+    path = write("Size,note,note,region,zip\n007,x,,NA,1234\n,,,,\n1.5,3,,eu,?\n")
     table, notes = read_new_rows(Source(str(path)), columns)
     assert table.rows() == [(None, "01234", "NA", 7), (None, None, "EU", 1.5)]
     assert notes == ["Skipped the empty rows between others: 1."]

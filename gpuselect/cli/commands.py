@@ -80,7 +80,8 @@ def predict(options: Namespace) -> None:
         tell("warning", note)
     columns = {model.target_ or "prediction": model.predict(table)}
     if options.proba and model.classes_ is not None:
-        names = (f"P({label})" for label in model.classes_.tolist())
+        labels = model.classes_.tolist()
+        names = (f"P({json.dumps(one) if isinstance(one, bool) else one})" for one in labels)
         columns |= zip(names, model.predict_proba(table).T, strict=True)
     write_predictions(columns, options.json)
 

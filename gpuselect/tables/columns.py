@@ -27,7 +27,7 @@ def typed_columns(
     grid: Grid, kinds: Mapping[str, str], source: Source, target: str | None = None
 ) -> pl.DataFrame:
     """The columns that are keys of `kinds`. Those of kind "auto" get the type that they show."""
-    cells = {name: cleaned(grid.cells[name]) for name in kinds}
+    cells = {name: cleaned(grid.column(name)) for name in kinds}
     texts = {name: column for name, column in cells.items() if column.dtype == pl.String}
     readings = {
         n: read_numbers(text) for n, text in texts.items() if kinds[n] in ("auto", "number")
@@ -85,7 +85,14 @@ def _refuse_totals(columns: Sequence[pl.Series]) -> None:
     first = filled[0] if filled and filled[0].dtype == pl.String else None
     is_named = first is not None and _TOTAL.fullmatch(first[-1]) and first.is_unique()[-1]
     has_gaps = any(one[-1] is None for one in columns if len(one))
-    if (is_named and (has_gaps or any(are_sums))) or (
-        2 * sum(are_sums) > len(are_sums) and (has_gaps or sum(are_sums) > 1)
-    ):
+    adds_up = 2 * sum(are_sums) > len(are_sums) and (has_gaps or sum(are_sums) > 1)
+    is_suspect = adds_up or (is_named and has_gaps)
+    if (is_named and any(are_sums)) or (is_suspect and not any(map(_ends_as_data, filled))):
         raise ValueError("its last row holds totals. Remove that row")
+
+
+def _ends_as_data(column: pl.Series) -> bool:
+    """Whether its last cell is one of the labels that tell the other rows apart."""
+    if column.dtype != pl.String or not any(map(str.isalnum, column[-1])):
+        return False
+    return bool((column[:-1] == column[-1]).any() and (column != column[-1]).any())

@@ -7,7 +7,7 @@ import re
 import zlib
 from collections.abc import Collection
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, product
 from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -49,8 +49,8 @@ def read_delimited(
         head = _split(lines, separator)
         header = head[index := header_index(head, wanted)]
         options = {"path": str(copy), "separator": separator, "skip": index + 1}
-        options["columns"] = {f"c{place}": "varchar" for place in range(len(header))}
-        return header, _cells(database, options), separator
+        cells = _cells(database, options, header)
+        return header[: cells.width], cells, separator
 
 
 def _write_plain(file: BinaryIO, source: Source, copy: Path) -> None:
@@ -97,11 +97,17 @@ def _separator(
     return str(max(splits, key=itemgetter(0), default=(0, ","))[1])  # to list the names that it has
 
 
-def _cells(database: duckdb.DuckDBPyConnection, options: dict[str, object]) -> pl.DataFrame:
+def _cells(
+    database: duckdb.DuckDBPyConnection, options: dict[str, object], header: list[str]
+) -> pl.DataFrame:
     # Many TSV files quote nothing, so a quote that makes no sense in one is part of its text.
-    for quote in ['"', ""] if options["separator"] == "\t" else ['"']:
+    quotes = ['"', ""] if options["separator"] == "\t" else ['"']
+    # Separators may trail the header and not the rows. DuckDB allows the reverse.
+    n_named = max(place + 1 for place, name in enumerate(header) if name.strip())
+    for quote, width in product(quotes, sorted({n_named, len(header)})):
+        form = {"quote": quote, "columns": {f"c{place}": "varchar" for place in range(width)}}
         try:
-            return pl.DataFrame(database.sql(_READ, params=options | {"quote": quote}))
+            return pl.DataFrame(database.sql(_READ, params=options | form))
         except (duckdb.InvalidInputException, pl.exceptions.PolarsError) as error:
             failure = error
     raise ValueError(_cause(str(failure))) from failure

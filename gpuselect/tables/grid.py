@@ -3,8 +3,8 @@
 import io
 import sys
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 from typing import BinaryIO
@@ -27,6 +27,14 @@ class Grid:
     separator: str | None = None
     n_gaps: int = 0
     """The rows of empty cells that lay between others."""
+    repeats: Mapping[str, int] = field(default_factory=dict)
+    """How often the header has each name that it has more than once."""
+
+    def column(self, name: str) -> pl.Series:
+        """A name twice matters only if the column is needed."""
+        if name in self.repeats:
+            raise ValueError(f"its header has the name {name!r} {self.repeats[name]} times")
+        return self.cells[name]
 
     def find(self, name: str) -> str:
         """The column with this name, or the only one that differs just in case or spaces."""
@@ -57,7 +65,9 @@ def read_grid(source: Source, wanted: Collection[str]) -> Grid:
     cells = cells.with_columns(pl.col(pl.String).str.strip_chars())
     is_filled = _are_filled(cells)
     n_gaps = is_filled[: is_filled.arg_true().max() or 0].not_().sum()
-    return Grid(_named(cells.filter(is_filled), header), separator, int(n_gaps))
+    columns = _named(cells.filter(is_filled), header)
+    repeats = {name: n for name, n in Counter(one.name for one in columns).items() if n > 1}
+    return Grid(pl.DataFrame({one.name: one for one in columns}), separator, int(n_gaps), repeats)
 
 
 def _open(path: str) -> BinaryIO:
@@ -82,13 +92,9 @@ def _are_filled(cells: pl.DataFrame) -> pl.Series:
     return cells.select(pl.any_horizontal(has_text, has_number)).to_series().fill_null(False)
 
 
-def _named(cells: pl.DataFrame, header: list[str]) -> pl.DataFrame:
-    columns = [
+def _named(cells: pl.DataFrame, header: list[str]) -> list[pl.Series]:
+    return [
         column.alias(name.strip() or f"unnamed {place + 1}")
         for place, (name, column) in enumerate(zip(header, cells, strict=True))
         if name.strip() or (column.cast(pl.String) != "").any()
     ]
-    for name, count in Counter(column.name for column in columns).items():
-        if count > 1:
-            raise ValueError(f"its header has the name {name!r} {count} times")
-    return pl.DataFrame(columns)
