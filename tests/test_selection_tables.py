@@ -7,11 +7,13 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
+from sklearn.metrics import get_scorer, get_scorer_names
 
 from gpuselect.selection.cells import Table
 from gpuselect.selection.features import layout_of, read_matrix
 from gpuselect.selection.preparation import MOST_NUMBERS, Preparation
 from gpuselect.selection.problem import read_problem
+from gpuselect.selection.scoring import task_for
 from gpuselect.selection.target import read_target
 
 N = 200
@@ -37,6 +39,11 @@ KINDS = {
     "distinct incomes": (RNG.choice(3000, N, replace=False).tolist(), "number"),
     "years": (list(range(1825, 1825 + N)), "number"),
     "numbers as text": (["1.5", "?", "2", "NA"] * 50, "number"),
+    "money as text": ([f"${3000 * one:,.2f}" for one in NOISE], "number"),
+    "two currencies": (["$5", "€5"] * 100, "category"),
+    "codes with leading zeros": (["01234", "90210"] * 100, "category"),
+    "numbers too long for a float": ([10**17 + i % 3 for i in range(N)], "category"),
+    "distinct nanoseconds": ([10**18 + int(one * 10**15) for one in NOISE], "number"),
     "times of day": ([time(i % 24, 30) for i in range(N)], "number"),
     "durations": ([timedelta(hours=i % 9) for i in range(N)], "number"),
     "booleans": ([True, False, None, True] * 50, "boolean"),
@@ -70,6 +77,58 @@ def test_a_columns_kind_is_inferred_and_new_rows_are_read_alike(case, library):
         for matrix in (read_matrix(problem.columns, Table(frame[:3]), True), problem.X[:3])
     )
     np.testing.assert_array_equal(again, first)
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        (["$1,234.50", "-$7", "unknown"], [1234.5, -7, np.nan]),
+        (["1.234,5 €", "0,25 €"], [1234.5, 0.25]),
+        (["12.5%", "50 %"], [0.125, 0.5]),
+        (["9:30", "10:00"], [34_200, 36_000]),
+        (["1970-01-02 00:00:05 UTC", "0000-00-00"], [86_405, np.nan]),
+        (["1/2/1970", "1/1/1970 0:01", "1/1/1970 12:01 AM"], [86_400, 60, 60]),
+        (["Jan 1 1970 1:00PM", "Jan 1 1970, 12:00:01 pm"], [46_800, 43_201]),
+        (["02.01.70", "01.02.70"], [86_400, 31 * 86_400]),
+        (["1970年1月2日", "1970年1月1日"], [86_400, 0]),
+        (["Jan 1970", "Feb 1970"], [0, 31 * 86_400]),
+    ],
+)
+def test_amounts_and_times_are_read_as_they_are_written(values, expected):
+    problem = read(beside_noise((values * N)[:N]))
+    np.testing.assert_array_equal(problem.X[: len(values), 0], expected)
+
+
+def test_measurements_with_a_word_among_them_are_not_taken_for_ids():
+    with pytest.raises(ValueError, match="'it' has '<5' among numbers"):
+        read(beside_noise(["<5", *map(str, NOISE[1:])]))
+
+
+def test_groups_too_long_for_a_float_stay_apart():
+    groups = read(NOISE[:, None], groups=10**18 + np.arange(N) // 4).groups
+    np.testing.assert_array_equal(groups, np.arange(N) // 4)
+
+
+def test_a_target_of_money_holds_quantities():
+    target = read_target([f"${1000 + i:,}.50" for i in range(N)], "auto")
+    np.testing.assert_array_equal(target.y, 1000.5 + np.arange(N))
+
+
+def test_a_scorer_tells_the_task():
+    modules = {"_regression": "regression", "_classification": "classification"}
+    for name in get_scorer_names():
+        if task := modules.get(get_scorer(name)._score_func.__module__.rpartition(".")[2]):
+            assert task_for(name, "auto") == task
+    assert task_for("roc_auc", "auto") == "classification"
+    assert task_for(len, "auto") == "auto"
+    with pytest.raises(ValueError, match="'roc_auc' is for classification"):
+        task_for("roc_auc", "regression")
+
+
+def test_a_word_among_declared_classes_is_a_class():
+    target = read_target(["None", "1", "2", "NA"] * 5, "classification")
+    assert target.y.tolist() == ["None", "1", "2"] * 5
+    assert len(read_target(["true", "false", "unknown"] * 5, "auto").classes) == 3
 
 
 def test_a_date_gives_the_same_features_however_it_is_held():
@@ -137,6 +196,11 @@ def test_a_category_of_numbers_matches_them_as_integers_floats_or_text():
         (np.tile(np.arange(26), 10), True),
         (pd.Categorical(np.arange(90) % 30 * 7), True),
         (np.repeat(np.arange(3, 10), [2, 16, 145, 219, 88, 17, 1]), False),
+        (np.repeat([0, 1, 2, 3, 4, 5, 7], [70, 75, 35, 13, 4, 1, 2]), False),
+        (np.repeat(np.arange(8), [300, 90, 30, 12, 3, 5, 1, 1]), False),
+        (np.repeat([1, 2, 3, 5, 6, 7], [70, 76, 17, 13, 9, 29]), True),
+        (np.repeat(np.arange(1, 7), [112, 61, 72, 49, 52, 20]), True),
+        (np.repeat(np.arange(6), [3, 8, 5, 6, 6, 2]), True),
         (np.arange(16) * 100, False),
         (np.tile([0.5, 1.5, 2.5], 9), False),
         (NOISE.astype(str), False),

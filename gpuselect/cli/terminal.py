@@ -14,6 +14,8 @@ _AS_OPTIONS = {
     r"^The 'random_state' parameter of select": "--seed",
     r"^The 'n_jobs' parameter of select": "--jobs",
     r"^The '(\w+)' parameter of (select|read_table)": r"--\1",
+    r"^cv (puts rows of one group .*?\.) .*": r"--by-time \1 Give it or --groups, and not both.",
+    r"pass types=\{(.+): 'ignore'\}": r"give --drop \1",
     r"^X has": "The table has",
 }
 

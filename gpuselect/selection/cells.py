@@ -16,6 +16,8 @@ from gpuselect.backend.types import HostArray
 from gpuselect.comparison.names import distinct
 
 _MOST_MADE_DENSE = 256
+MOST_EXACT = 2**53
+"""A float cannot tell larger whole numbers apart, so they are read as text."""
 
 
 class Cells(NamedTuple):
@@ -135,7 +137,7 @@ def read_cells(column: Any) -> Cells:
     array = np.array(column, object) if isinstance(column, list | tuple) else np.asarray(column)
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported.")
-    if array.dtype.kind in "biuf":
+    if array.dtype.kind in "bf" or (array.dtype.kind in "iu" and _are_exact(array)):
         return _of_numbers("boolean" if array.dtype == bool else "number", array)
     if array.dtype.kind in "Mm":
         is_date = array.dtype.kind == "M"
@@ -146,7 +148,8 @@ def read_cells(column: Any) -> Cells:
 
 def _of_series(series: Any) -> Cells:
     dtype = series.dtype
-    if dtype.is_numeric() or dtype == nw.Boolean:
+    is_long = dtype.is_integer() and not _are_exact(series.drop_nulls().to_numpy())
+    if (dtype.is_numeric() and not is_long) or dtype == nw.Boolean:
         kind = "boolean" if dtype == nw.Boolean else "number"
         return _of_numbers(kind, series.cast(nw.Float64).to_numpy())
     if dtype == nw.Datetime:  # the clock on the wall, which is what hours and weekdays follow
@@ -157,6 +160,10 @@ def _of_series(series: Any) -> Cells:
     known, values = _of_objects(kind, series.drop_nulls().to_list()), np.full(len(series), np.nan)
     values[is_known] = known.values
     return known._replace(values=values)
+
+
+def _are_exact(whole: HostArray) -> bool:
+    return not len(whole) or max(int(whole.max()), -int(whole.min())) <= MOST_EXACT
 
 
 def _of_numbers(kind: str, array: HostArray) -> Cells:

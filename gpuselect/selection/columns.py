@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpuselect.backend.types import HostArray
-from gpuselect.selection.cells import Cells
+from gpuselect.selection.cells import MOST_EXACT, Cells
 from gpuselect.selection.parsing import UNIX, numbered_date_format, readings
 
 USED_KINDS = ("number", "boolean", "category", "text", "date")
@@ -20,7 +20,8 @@ _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|[prsu]id|[gu]uid|idx|key|no|nr|row[\W_]?(names?|num(ber)?))\W*$"
     r"|^id[\W_]|^(index|row|order|serial|#|unnamed.*)$|编号|序号)|[a-z](Id|ID)$"
 )
-_NEARLY_ALL = 0.95
+_NUMBER = re.compile(r"[+-]?\d*\.?\d+([eE][+-]?\d+)?")
+_NEARLY_ALL, _STRAY_SHARE = 0.95, 0.2
 _LEAST_COLLISIONS = 10
 _YEARS = 1800, 2100
 
@@ -36,7 +37,8 @@ class Column:
     labels: tuple[str, ...] = ()
     """Of a category."""
     format: str | None = None
-    """Of times that came as text or numbers: "iso", "clock", "unix" or a `strptime` format."""
+    """Of times that came as text or numbers: "iso", "clock", "unix" or a `strptime` format. Of
+    amounts that came as text: "1,234.5" or "1.234,5"."""
     width: int = 1
     """How many of the table's columns it stands for."""
 
@@ -47,7 +49,9 @@ class Column:
 
 def learn_column(name: str, cells: Cells, distinct_rows: HostArray, finds_counters: bool) -> Column:
     """`finds_counters` takes numbers for ids by their pattern, and not only by their name."""
-    cells, form = next(readings(cells), (cells, None)) if cells.kind == "text" else (cells, None)
+    form = None
+    if cells.kind == "text" and not _are_codes(cells.labels):
+        cells, form = next(readings(cells), (cells, None))
     values = cells.values[distinct_rows]
     known = values[~np.isnan(values)]
     found = np.unique(known)
@@ -62,19 +66,39 @@ def learn_column(name: str, cells: Cells, distinct_rows: HostArray, finds_counte
         if not is_id_name(name) and (form := numbered_date_format(found, _is_date_name(name))):
             return Column(name, "date", format=form)
         # A float cannot tell the longest ids apart.
-        is_named = is_id_name(name) and (is_unique or found[-1] > 2**53)
+        is_named = is_id_name(name) and (is_unique or found[-1] > MOST_EXACT)
         if is_named or (finds_counters and len(found) == len(values) and _is_counter(known)):
             return Column(name, "id")
     return Column(name, cells.kind, format=form)
 
 
+def _are_codes(labels: Sequence[str]) -> bool:
+    """Digits that would lose something as numbers: a leading zero, or what tells two apart."""
+    if not all(label.removeprefix("-").isdecimal() for label in labels):
+        return False
+    is_padded = any(label.startswith("0") and len(label) > 1 for label in labels)
+    return is_padded or len(set(map(float, labels))) < len(labels)
+
+
 def _of_labels(name: str, labels: Sequence[str], n_known: int, is_unique: bool) -> Column:
     has_words = _has_words(labels)
     if is_unique and (is_id_name(name) or not has_words):
+        _refuse_measurements(name, labels)
         return Column(name, "id")
     if has_words and (len(labels) > MOST_CATEGORIES or is_unique) and len(labels) > n_known / 5:
         return Column(name, "text")
     return Column(name, "category", tuple(labels))
+
+
+def _refuse_measurements(name: str, labels: Sequence[str]) -> None:
+    """A few words among them must not pass them off as ids."""
+    strays = [label for label in labels if not _NUMBER.fullmatch(label)]
+    are_fractions = 2 * sum("." in label for label in labels) > len(labels)
+    if are_fractions and 0 < len(strays) <= _STRAY_SHARE * len(labels) and not is_id_name(name):
+        raise ValueError(
+            f"The column {name!r} has {strays[0][:60]!r} among numbers. Correct it, or pass "
+            f"types={{{name!r}: 'ignore'}}."
+        )
 
 
 def declared_column(name: str, cells: Cells, kind: str) -> Column:

@@ -23,7 +23,13 @@ from gpuselect.selection.findings import Finding, about_columns, about_target, g
 from gpuselect.selection.problem import Problem, read_problem
 from gpuselect.selection.refitting import refit
 from gpuselect.selection.result import Selection
-from gpuselect.selection.scoring import metric_name, range_of, search_scoring, wants_class_weights
+from gpuselect.selection.scoring import (
+    metric_name,
+    range_of,
+    search_scoring,
+    task_for,
+    wants_class_weights,
+)
 from gpuselect.selection.splits import Splitter
 from gpuselect.selection.trials import Trials
 from gpuselect.uncertainty.intervals import Interval
@@ -98,6 +104,7 @@ def select(
     refuse_dask("select", X, y, groups)
     deadline = None if time_budget is None else monotonic() + time_budget
     seed, device = seed_of(random_state), _settled(device, X)
+    task = task_for(scoring, task)
     problem = read_problem(X, y, groups, task, types or {})
     target, layout = problem.target, layout_of(problem.columns)
     effort, weighs = (

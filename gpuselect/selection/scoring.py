@@ -24,6 +24,21 @@ _OF_ONE_CLASS = {
 }
 _FAVOUR_RARE_CLASSES = "balanced_accuracy", "f1", "recall", "jaccard", "matthews_corrcoef"
 _SHARES = "accuracy", "balanced", "roc_auc", "average", "f1", "precision", "recall", "jaccard"
+_OF_CLASSES = (
+    *(*_SHARES, "matthews", "top_k", "positive_likelihood", "neg_negative_likelihood"),
+    *("neg_log_loss", "neg_brier", "d2_log_loss", "d2_brier"),
+)
+_OF_QUANTITIES = "r2", "explained", "neg_max", "neg_me", "neg_root", "d2_absolute"
+
+
+def task_for(scoring: Any, task: str) -> str:
+    """A scorer's name tells the task better than the target's values do."""
+    for its_task, starts in ("classification", _OF_CLASSES), ("regression", _OF_QUANTITIES):
+        if isinstance(scoring, str) and scoring.startswith(starts):
+            if task not in ("auto", its_task):
+                raise ValueError(f"The scorer {scoring!r} is for {its_task}, and not for {task}.")
+            return its_task
+    return task
 
 
 def metric_name(scoring: Any, target: Target) -> str:

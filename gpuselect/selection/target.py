@@ -10,10 +10,10 @@ import numpy as np
 
 from gpuselect.backend.types import HostArray
 from gpuselect.selection.cells import Cells, label_of, read_cells
-from gpuselect.selection.parsing import parse
+from gpuselect.selection.parsing import ALWAYS_MISSING, MISSING_AMONG_NUMBERS, amounts, parse
 
 _MOST_CLASSES, _MOST_NUMBERED_CLASSES = 20, 50
-_LEAST_GRADES = 6
+_LEAST_GRADES, _THIN_TAIL, _STANDARD_ERRORS = 6, 10, 2
 _IMBALANCE = 3
 _LEAST_ROWS = 6
 
@@ -104,14 +104,18 @@ def _typed(cells: Cells, column: Any, task: str) -> Cells:
     try:
         numbers = parse(cells, "number", None)
     except ValueError as error:
+        is_varied = task == "auto" and len(cells.labels) > _MOST_NUMBERED_CLASSES
+        if (is_varied or task == "regression") and (amount := next(amounts(cells), None)):
+            return amount[0]
         if task == "regression":
             raise ValueError(f"A regression needs a target of numbers: {error}.") from None
         return cells
     if cells.kind == "category" and not is_text:
         return numbers._replace(kind="category")
-    is_missing = np.isnan(numbers.values)
-    found = np.unique(numbers.values[~is_missing], return_counts=True)
+    found = np.unique(numbers.values[~np.isnan(numbers.values)], return_counts=True)
     if is_text and (task == "classification" or (task == "auto" and _are_classes(*found))):
+        missing = MISSING_AMONG_NUMBERS if task == "auto" else ALWAYS_MISSING
+        is_missing = cells.look_up(label.lower() in missing for label in cells.labels) == 1
         return cells._replace(values=np.where(is_missing, np.nan, cells.values))
     return numbers
 
@@ -126,16 +130,29 @@ def _are_classes(found: HostArray, counts: HostArray) -> bool:
         return False
     if len(found) <= 2:
         return True
-    is_run = found[-1] - found[0] + 1 == len(found)
-    if is_run and len(found) >= _LEAST_GRADES and _has_one_peak(counts):
-        return False  # grades or counts
+    if _LEAST_GRADES <= len(found) <= _MOST_NUMBERED_CLASSES and _are_graded(found, counts):
+        return False
     if len(found) <= _MOST_CLASSES:
         return bool(counts.mean() >= 3)
+    is_run = found[-1] - found[0] + 1 == len(found)
     is_even = counts.max() <= _IMBALANCE * counts.min()
     return bool(is_run and found[0] in (0, 1) and len(found) <= _MOST_NUMBERED_CLASSES and is_even)
 
 
-def _has_one_peak(counts: HostArray) -> bool:
-    peak, steps = int(counts.argmax()), np.diff(counts)
-    is_hill = (steps[:peak] >= 0).all() and (steps[peak:] <= 0).all()
-    return bool(is_hill and 0 < peak < len(steps) and counts[peak] > _IMBALANCE * counts.min())
+def _are_graded(found: HostArray, counts: HostArray) -> bool:
+    """Whether numbers get rarer away from one peak, as ratings and counts of events do."""
+    after_gaps = np.flatnonzero(np.diff(found) > 1) + 1
+    heights = np.insert(counts, after_gaps, 0)
+    peak = int(heights.argmax())
+    slopes = [(one, np.minimum.accumulate(one)) for one in (heights[peak:], heights[peak::-1])]
+    top, tail = heights[peak], min(counts[0], counts[-1])
+    is_inside = 0 < peak < len(heights) - 1
+    if is_inside and all((slope == lowest).all() for slope, lowest in slopes):
+        return bool(top > _IMBALANCE * tail)
+    # Classes may be numbered by their size, or nearly so by chance, but seldom have so thin a tail.
+    has_tail = top > _THIN_TAIL * tail and (is_inside or (peak == 0 and found[0] in (0, 1)))
+    return bool(has_tail and not any(_clearly_exceeds(*pair).any() for pair in slopes))
+
+
+def _clearly_exceeds(count: HostArray, other: HostArray) -> Any:
+    return count - other > _STANDARD_ERRORS * np.sqrt(count + other)
