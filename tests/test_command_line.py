@@ -92,7 +92,7 @@ def test_the_report_and_info_describe_the_model(run, fitted):
 
 
 def test_advice_names_the_commands_options():
-    (finding,) = about_columns([Column("day", "date")], False)
+    (finding,) = about_columns([Column("day", "date")], is_random=True)
     assert in_own_words(finding.message).endswith("with --by-time COLUMN.")
 
 
