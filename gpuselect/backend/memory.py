@@ -18,6 +18,19 @@ class TooLarge(MemoryError):
     """Work that does not fit, and that smaller batches would not help."""
 
 
+def require_memory(size: float, what: str, advice: str, available: int, device: str) -> None:
+    if size > available:
+        raise TooLarge(
+            f"{what} needs about {format_bytes(size)} of memory, and "
+            f"{format_bytes(available)} is available on {device}. {advice}"
+        )
+
+
+def require_host_memory(size: float, what: str, advice: str) -> None:
+    """For results, which stay on the host and outside a job's budget."""
+    require_memory(size, what, advice, free_host_memory(), "the host")
+
+
 def free_host_memory() -> int:
     """Bytes that this process can still take. Asking costs more than a small prediction does."""
     return _free_host_memory(int(monotonic() / _SECONDS_BETWEEN_READINGS))

@@ -7,7 +7,7 @@ from time import perf_counter
 from typing import Any
 
 from gpuselect.backend.device import Device
-from gpuselect.backend.memory import TooLarge, format_bytes, memory_cap
+from gpuselect.backend.memory import TooLarge, memory_cap, require_memory
 from gpuselect.backend.sparse import dense, is_sparse
 from gpuselect.backend.threads import count_threads, map_on_threads, serial_blas
 from gpuselect.backend.types import Array
@@ -46,11 +46,7 @@ class Resources:
 
     def require(self, size: float, what: str, advice: str) -> None:
         """Refuse a step that cannot be cut smaller and does not fit."""
-        if size > self.memory:
-            raise TooLarge(
-                f"{what} needs about {format_bytes(size)} of memory, and "
-                f"{format_bytes(self.memory)} is available on {self.device.name}. {advice}"
-            )
+        require_memory(size, what, advice, self.memory, self.device.name)
 
     def densify(self, X: Array) -> Array:
         if is_sparse(X):

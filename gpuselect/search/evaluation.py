@@ -21,7 +21,7 @@ from gpuselect.batches import Dataset
 from gpuselect.learner import CONVERGENCE_ADVICE
 from gpuselect.resampling.splits import Split
 from gpuselect.search.candidates import make_candidate
-from gpuselect.search.ledger import Ledger, tolerate
+from gpuselect.search.ledger import Ledger, require_room, tolerate
 from gpuselect.search.nesting import copies_together
 from gpuselect.search.plan import Plan
 from gpuselect.search.running import run_here
@@ -114,6 +114,7 @@ class Evaluation(ABC):
 
     def run(self, checkpoint: "Checkpoint | None" = None) -> Plan:
         """Fill the ledger."""
+        require_room(len(self.settings), self.n_splits)
         ledger, self.is_saved = self.ledger, checkpoint is not None
         if checkpoint:
             checkpoint.resume(ledger)

@@ -9,7 +9,10 @@ import numpy as np
 from sklearn.exceptions import FitFailedWarning
 
 from gpuselect.backend.errors import DeviceError, NotSupportedError
+from gpuselect.backend.memory import require_host_memory
 from gpuselect.backend.types import HostArray
+
+_CANDIDATE_BYTES, _SPLIT_BYTES = 1000, 500
 
 
 class Ledger:
@@ -108,6 +111,13 @@ class Ledger:
         if self.score_errors:
             message = f"Scoring failed for some fits. {outcome}"
             warnings.warn(f"{message}\n{summarise(self.score_errors)}", stacklevel=4)
+
+
+def require_room(n_candidates: int, n_splits: int = 1) -> None:
+    """Refuse a search whose settings and scores alone would not fit."""
+    n_bytes = n_candidates * _CANDIDATE_BYTES + n_splits * (_SPLIT_BYTES + 32 * n_candidates)
+    what = f"Keeping {n_candidates:,} candidates" + f" x {n_splits:,} splits" * (n_splits > 1)
+    require_host_memory(n_bytes, what, "Use fewer.")
 
 
 def tolerate(error: Exception, error_score: Any) -> str:

@@ -25,6 +25,7 @@ from gpuselect.search.checkpoint import FINGERPRINT_SEED, Checkpoint, seeded
 from gpuselect.search.dispatch import open_evaluation
 from gpuselect.search.evaluation import OPTION_DOMAINS, Evaluation, Options
 from gpuselect.search.fingerprint import fingerprint
+from gpuselect.search.ledger import require_room
 from gpuselect.search.one_se import ONE_SE, check_comparable, simplest_within_one_se
 from gpuselect.search.partitioned import make_any_task
 from gpuselect.search.results import best_index, tabulate
@@ -223,7 +224,9 @@ class GridSearchCV(_Search, model_selection.GridSearchCV):
         self.device, self.checkpoint = device, checkpoint
 
     def _settings(self, seed: int | None = None) -> list[Mapping[str, Any]]:
-        return list(model_selection.ParameterGrid(self.param_grid))
+        grid = model_selection.ParameterGrid(self.param_grid)
+        require_room(grid.__len__())  # len() would overflow
+        return list(grid)
 
 
 class RandomizedSearchCV(_Search, model_selection.RandomizedSearchCV):
@@ -284,6 +287,6 @@ class RandomizedSearchCV(_Search, model_selection.RandomizedSearchCV):
         check_domains(type(self).__name__, vars(self), {"n_iter": integers(1)})
         draws = {"random_state": self.random_state}
         draws = draws if seed is None else seeded(draws, seed)
-        return list(
-            model_selection.ParameterSampler(self.param_distributions, self.n_iter, **draws)
-        )
+        sampler = model_selection.ParameterSampler(self.param_distributions, self.n_iter, **draws)
+        require_room(len(sampler))
+        return list(sampler)

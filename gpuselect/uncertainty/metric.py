@@ -10,7 +10,7 @@ import numpy as np
 
 from gpuselect.backend import parameters as p
 from gpuselect.backend.inputs import adopt, on_host, read_weights, refuse_dask
-from gpuselect.backend.memory import reuse_freed_memory
+from gpuselect.backend.memory import require_host_memory, reuse_freed_memory
 from gpuselect.backend.placement import choose_device
 from gpuselect.backend.random import seed_of
 from gpuselect.backend.resources import Resources, open_resources
@@ -103,6 +103,7 @@ def bootstrap_metric(
     """
     p.check_domains("bootstrap_metric", locals(), _DOMAINS)
     refuse_dask("bootstrap_metric", y_true, y_pred)
+    require_host_memory(32 * n_resamples, f"Keeping {n_resamples:,} resamples", "Use fewer.")
     y, method = _read_rows(y_true, "y_true"), method.lower()
     given = {"y_pred": y_pred} | ({} if baseline is None else {"baseline": baseline})
     predictions = [_read_rows(values, name, len(y)) for name, values in given.items()]

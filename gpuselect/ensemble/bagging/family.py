@@ -12,6 +12,7 @@ from gpuselect.backend import progress
 from gpuselect.backend.convergence import withheld_convergence
 from gpuselect.backend.device import CPU
 from gpuselect.backend.inputs import on_host, require_some_weight
+from gpuselect.backend.memory import require_host_memory
 from gpuselect.backend.placement import device_of
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.sparse import is_sparse
@@ -141,6 +142,8 @@ class BaggingRun(Run):
         estimator, fold, n_features = self._estimator, self.fold, self.fold.data.X.shape[1]
         earlier = estimator._bag if estimator._is_warm() else Bag([], [], None, 0)
         numbers = range(earlier.n_stages, estimator.n_estimators)
+        what = f"Keeping {len(numbers):,} members"
+        require_host_memory(len(numbers) * (1000 + 8 * n_features), what, "Lower n_estimators.")
         features = dict(
             zip(
                 numbers,

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gpuselect.backend.memory import require_host_memory
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import HostArray
 from gpuselect.batches import Batch, Dataset, Failure, LeftOut
@@ -85,6 +86,8 @@ class RidgeClassifierFamily(LinearFamily):
         return self._last[1]
 
     def _open_regression(self, factors: HostArray) -> RidgeFamily:
+        what = f"A fit of {len(factors):,} classes on {len(self.data.y):,} rows"
+        require_host_memory(9 * len(factors) * len(self.data.y), what, "Use fewer of either.")
         signs, weights = signed(self.data.y, self.data.weights, factors)
         return RidgeFamily(
             replace(self.data, y=signs, classes=None, weights=weights), self.resources
