@@ -241,6 +241,12 @@ class TestCompiling:
             monkeypatch.setenv(variable, str(tmp_path / "__pycache__"))
         assert doubled(int) == [0, 2, 4]
 
+    def test_checked_code_is_cached_apart(self, doubled, tmp_path, monkeypatch):
+        for is_checked in False, True:
+            monkeypatch.setattr(numba.config, "BOUNDSCHECK", is_checked)
+            assert doubled(int) == [0, 2, 4]
+        assert len(list(tmp_path.glob("__pycache__/*.nbc"))) == 2
+
     def test_with_a_full_disk(self, doubled, monkeypatch):
         def full(*_):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
