@@ -18,7 +18,8 @@ from gpuselect.backend.types import HostArray
 from gpuselect.comparison.names import measure_name
 from gpuselect.comparison.stored import require_same_splits
 from gpuselect.comparison.verdicts import Scores
-from gpuselect.learner import Model, is_batched
+from gpuselect.learner import is_batched
+from gpuselect.model import Model
 from gpuselect.resampling.record import SplitRecord
 from gpuselect.resampling.resampler import class_codes
 from gpuselect.search.dispatch import open_evaluation

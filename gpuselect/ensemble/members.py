@@ -15,7 +15,8 @@ from gpuselect.backend.inputs import on_host
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.batches import Family
-from gpuselect.learner import Learner, Model, check_parameters
+from gpuselect.learner import Learner, check_parameters
+from gpuselect.model import Model
 from gpuselect.trees.decision_tree import DecisionTreeClassifier, DecisionTreeRegressor
 from gpuselect.trees.ensemble import Ensemble
 from gpuselect.trees.training import ROOT, tree_keys

@@ -9,7 +9,7 @@ from gpuselect.backend.device import Device
 from gpuselect.backend.inputs import like_input
 from gpuselect.backend.types import Array
 from gpuselect.ensemble.chains import Chain
-from gpuselect.learner import Classifier, Regressor, likeliest
+from gpuselect.model import Classifier, Regressor, likeliest
 from gpuselect.rows.predicting import by_partition
 from gpuselect.trees.ensemble import Ensemble
 

@@ -9,10 +9,10 @@ from gpuselect.backend.device import Device
 from gpuselect.backend.inputs import like_input
 from gpuselect.backend.sparse import count_values, is_sparse
 from gpuselect.backend.types import Array, HostArray
-from gpuselect.learner import Classifier, Model, Regressor, likeliest
 from gpuselect.linear.batch import Solution
 from gpuselect.linear.predictions import predict_rows
 from gpuselect.metrics.classification import log_probabilities
+from gpuselect.model import Classifier, Model, Regressor, likeliest
 from gpuselect.rows.predicting import by_partition
 
 _SECONDS_PER_OPERATION = 2e-11

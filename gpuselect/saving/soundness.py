@@ -7,7 +7,7 @@ import numpy as np
 from gpuselect.backend.types import HostArray
 from gpuselect.ensemble.adaboost.committees import Committee
 from gpuselect.ensemble.gradient.chain import Boosted
-from gpuselect.learner import Model
+from gpuselect.model import Model
 from gpuselect.trees.forest import Forest, Shares
 from gpuselect.trees.links import LEAF_LINK, child_offset, feature_of
 from gpuselect.trees.rules import ANY_VALUE, BY_SUBSET, MOST_CATEGORIES, SUBSET_WORDS

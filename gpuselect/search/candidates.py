@@ -8,7 +8,8 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from gpuselect.learner import Learner, Model, check_parameters
+from gpuselect.learner import Learner, check_parameters
+from gpuselect.model import Model
 from gpuselect.search.ledger import tolerate
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from gpuselect.backend.device import Device
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.batches import LeftOut
-from gpuselect.learner import likeliest
 from gpuselect.metrics.classification import log_probabilities
+from gpuselect.model import likeliest
 from gpuselect.resampling.splits import Split
 from gpuselect.search.batched import BatchedEvaluation
 from gpuselect.search.fits import Fits

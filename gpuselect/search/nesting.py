@@ -16,7 +16,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import TargetEncoder
 
 from gpuselect.backend.types import HostArray
-from gpuselect.learner import Model
+from gpuselect.model import Model
 from gpuselect.resampling.copies import CopiesTogether
 
 # These give their parts the rows that they were given, in the same order.

@@ -16,15 +16,8 @@ from gpuselect.backend.random import seed_of
 from gpuselect.backend.resources import count_halving
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.batches import Failure, Family
-from gpuselect.learner import (
-    Learner,
-    adopt_columns,
-    halved,
-    is_batched,
-    open_family,
-    place_features,
-    read_dataset,
-)
+from gpuselect.learner import Learner, adopt_columns, halved, is_batched, open_family, read_dataset
+from gpuselect.model import place_features
 from gpuselect.resampling.splits import Split, all_rows
 from gpuselect.search.batch_scoring import BatchScoring
 from gpuselect.search.candidates import (

@@ -14,7 +14,7 @@ from gpuselect.backend.errors import NotSupportedError
 from gpuselect.backend.inputs import like_input
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array, HostArray
-from gpuselect.learner import Classifier, Regressor, likeliest
+from gpuselect.model import Classifier, Regressor, likeliest
 from gpuselect.rows.predicting import by_partition
 from gpuselect.trees.averaging import View, average, find_leaves, row_chunks
 from gpuselect.trees.export import Additive

@@ -11,7 +11,8 @@ from gpuselect.backend import parameters as p
 from gpuselect.backend.inputs import on_host
 from gpuselect.backend.types import HostArray
 from gpuselect.batches import Dataset
-from gpuselect.learner import Learner, Model, read_dataset, replace_fitted
+from gpuselect.learner import Learner, read_dataset, replace_fitted
+from gpuselect.model import Model
 from gpuselect.search.batched import BatchedEvaluation
 from gpuselect.search.dispatch import open_batches
 from gpuselect.search.evaluation import Options

@@ -18,7 +18,7 @@ from gpuselect.ensemble.adaboost.spread import SpreadAdaBoostFamily
 from gpuselect.ensemble.members import ESTIMATOR, OverMembers
 from gpuselect.ensemble.staged import Staged, StagedClassifier, StagedRegressor
 from gpuselect.ensemble.stopping import STOPPING_DOMAINS
-from gpuselect.learner import score_on_host
+from gpuselect.model import score_on_host
 from gpuselect.rows.predicting import by_partition
 from gpuselect.trees.decision_tree import member_trees
 from gpuselect.trees.export import Additive

@@ -24,7 +24,8 @@ from gpuselect.ensemble.gradient.run import row_bytes
 from gpuselect.ensemble.gradient.spread import SpreadGradientFamily
 from gpuselect.ensemble.staged import Staged, StagedClassifier, StagedRegressor
 from gpuselect.ensemble.stopping import STOPPING_DOMAINS
-from gpuselect.learner import adopt_columns, place_features, read_dataset
+from gpuselect.learner import adopt_columns, read_dataset
+from gpuselect.model import place_features
 from gpuselect.rows.reading import read_spread
 from gpuselect.trees.decision_tree import DecisionTreeRegressor, member_trees
 from gpuselect.trees.export import Additive
