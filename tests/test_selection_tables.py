@@ -181,6 +181,12 @@ def test_masked_values_are_missing():
     np.testing.assert_array_equal(problem.X[:, 0], np.where(NOISE > 1, np.nan, NOISE)[NOISE >= -1])
 
 
+def test_a_code_that_lost_its_zeros_is_matched_if_only_one_fits():
+    columns = read(beside_noise(["00", "007", "01", "001"] * 50)).columns
+    codes = read_matrix(columns, Table(beside_noise([0, 7, 1])), True)[:, 0]
+    np.testing.assert_array_equal(codes, [0, 2, np.nan])
+
+
 def test_a_category_of_numbers_matches_them_as_integers_floats_or_text():
     columns = read(beside_noise(pd.Categorical([10, 20] * 100))).columns
     for values in [20, 10, 30], [20.0, 10.0, np.nan], ["20", "10", "new"]:

@@ -1,5 +1,6 @@
 """A table as one matrix. Nothing here depends on the targets or on a column's distribution."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -49,7 +50,7 @@ def conform(column: Column, cells: Cells) -> Cells:
     if column.kind == "text":
         return cells.labelled()
     if column.kind == "category":
-        cells, places = cells.labelled(), {label: i for i, label in enumerate(column.labels)}
+        cells, places = cells.labelled(), _places(column.labels)
         codes = cells.look_up(places.get(label, np.nan) for label in cells.labels)
         return Cells("category", codes, column.labels)
     is_numbered = cells.kind == "number" and column.format in (COMPACT, UNIX)
@@ -63,6 +64,14 @@ def conform(column: Column, cells: Cells) -> Cells:
     if (cells.kind == "date") != (column.kind == "date") and not np.isnan(cells.values).all():
         raise ValueError(f"The column {column.name!r} must hold {column.kind}s, not {cells.kind}s.")
     return cells
+
+
+def _places(labels: Sequence[str]) -> dict[str, int]:
+    """A code such as 007 is also known as 7, which is how most readers of files return it."""
+    bare = {i: one.lstrip("0") or "0" for i, one in enumerate(labels) if one.isdecimal()}
+    counts = Counter(bare.values())
+    places = {code: place for place, code in bare.items() if counts[code] == 1}
+    return places | {label: place for place, label in enumerate(labels)}
 
 
 def assemble(columns: Sequence[Column], conformed: Sequence[Cells]) -> Any:
