@@ -227,6 +227,7 @@ def launches(emulated_gpu):
     names = {kernel.__name__ for kernel, _ in emulated_gpu.launches}
     assert names == {
         "_find_bins",
+        "list_rows",
         "route_rows",
         "survey_rows",
         "sum_rows",

@@ -109,14 +109,12 @@ def route_part(bins: Array, owners: Array, routes: Sequence[HostArray]) -> Array
     device = device_of(bins)
     xp, most = device.xp, -min(table[:, kernels.NEXT :].min(initial=0) for table in routes)
     with device.activate():
-        dtype = xp.uint8 if most < 2**8 else xp.uint16 if most < 2**16 else xp.int32
-        result = device.empty((len(routes), bins.shape[0]), dtype)
+        dtype = xp.uint8 if most < 2**8 else xp.uint16 if most < 2**16 else xp.uint32
+        result = xp.zeros((len(routes), bins.shape[0]), dtype=dtype, device=device.handle)
         for tree, table in enumerate(routes):
-            own = xp.astype(_of_tree(owners, tree), xp.int32)
-            own *= min(len(table), 1)  # a finished tree has no routes
-            (rows,) = xp.nonzero(own > 0)
-            run_items(device, kernels.route_rows, rows.size, bins, device.put(table), rows, own)
-            result[tree, :] = xp.astype(own, dtype)
+            if len(table):
+                arguments = bins, device.put(table), _of_tree(owners, tree), result[tree, :]
+                run_items(device, kernels.route_rows, bins.shape[0], *arguments)
         return result
 
 
@@ -143,8 +141,7 @@ def sum_part(
         if views and len(views.table):
             outputs = n_cells, unsigned(cells), listed, unsigned(n_listed)
             steps.append((kernels.sum_rows, *map(device.put, views[:2]), *outputs))
-        for tree, rows, nodes in _rows_of_nodes(device, owners, request):
-            own = xp.astype(xp.take(_of_tree(weights, tree), rows), xp.int64)
+        for tree, rows, nodes, own in _rows_of_nodes(device, owners, weights, request):
             common = settings, bins, _of_tree(targets, tree), rows, nodes, own
             for kernel, *others in steps:
                 run_items(device, kernel, rows.size, *common, *others)
@@ -164,16 +161,22 @@ def _of_tree(array: Array, tree: int) -> Array:
 
 
 def _rows_of_nodes(
-    device: Device, owners: Array, request: Request
-) -> Iterator[tuple[int, Array, Array]]:
-    """For each tree, the rows in the nodes that were asked for, and their nodes' places there."""
+    device: Device, owners: Array, weights: Array, request: Request
+) -> Iterator[tuple[int, Array, Array, Array]]:
+    """For each tree, the rows in the nodes that were asked for, their nodes' places and weights.
+
+    The trees share three arrays, since a Dask worker maps fresh pages for every large one.
+    """
     xp, bounds = device.xp, np.searchsorted(request.nodes, request.starts).tolist()
+    n_rows = owners.shape[1]
+    rows, nodes, own = (device.empty(n_rows, xp.int64) for _ in range(3))
     for tree, (first, stop) in enumerate(pairwise(bounds)):
         if stop > first:
             start, end = request.starts[tree : tree + 2]
-            places = np.full(end - start + 1, -1)
+            places, count = np.full(end - start + 1, -1), device.full(1, 0, xp.int64)
             places[request.nodes[first:stop] - start + 1] = np.arange(first, stop)
-            own = _of_tree(owners, tree)
-            nodes = xp.take(device.put(places), xp.astype(own, xp.int64))
-            (rows,) = xp.nonzero(nodes >= 0)
-            yield tree, rows, xp.take(nodes, rows)
+            inputs = _of_tree(owners, tree), device.put(places), _of_tree(weights, tree)
+            outputs = rows, nodes, own, device.as_unsigned(count)
+            run_items(device, kernels.list_rows, n_rows, *inputs, *outputs)
+            size = int(count[0])
+            yield tree, rows[:size], nodes[:size], own[:size]

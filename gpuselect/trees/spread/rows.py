@@ -6,7 +6,7 @@ run of cells each. A small node has fewer rows than cells, so each row claims a 
 """
 
 from gpuselect.backend.itemwise import add_to, end_of_items, first_item, raise_to
-from gpuselect.backend.types import Array, int32, int64, uint64
+from gpuselect.backend.types import Array, int64, uint64
 from gpuselect.trees.recipes import CENTRE, COUNT_BITS, CRITERION, N_COLUMNS, TARGET_SCALE, setting
 from gpuselect.trees.rules import GINI, MISSING_BIN, NEWTON, cell_of, row_amount, row_mass
 from gpuselect.trees.stepwise.search import side_of_bin
@@ -20,16 +20,33 @@ COLUMN, LOWEST, SHIFT, FIRST_CELL, N_VIEW_COLUMNS = range(5)
 CELL_BITS = 17
 
 
-def route_rows(bins: Array, routes: Array, rows: Array, owners: Array) -> None:
-    """`owners` has the route that each row starts on, and gets the node where it stops."""
-    for i in range(first_item(), end_of_items(len(rows))):
-        row = uint64(rows[i])
-        entry = int64(owners[row])
+def list_rows(
+    owners: Array,
+    places: Array,
+    all_weights: Array,
+    rows: Array,
+    nodes: Array,
+    weights: Array,
+    count: Array,
+) -> None:
+    """In any order, the rows whose nodes have `places`; those places; and the rows' weights."""
+    for row in range(first_item(), end_of_items(len(owners))):
+        place = places[uint64(owners[uint64(row)])]
+        if place >= 0:
+            i = uint64(add_to(count, int64(0), int64(1)))
+            rows[i], nodes[i], weights[i] = row, place, int64(all_weights[uint64(row)])
+
+
+def route_rows(bins: Array, routes: Array, starts: Array, stops: Array) -> None:
+    """From the route that each row starts on to the node where it stops."""
+    for i in range(first_item(), end_of_items(len(starts))):
+        row = uint64(i)
+        entry = int64(starts[row])
         while entry > 0:
             route = routes[uint64(entry - 1)]
             bin_ = int64(bins[row, uint64(route[FEATURE])])
             entry = route[uint64(NEXT + side_of_bin(bin_, int64(MISSING_BIN), route[KIND], route))]
-        owners[row] = int32(-entry)
+        stops[row] = uint64(-entry)
 
 
 def _first_sums(recipe: Array, weight: int, target: float) -> tuple[int, int, int]:
