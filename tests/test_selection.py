@@ -311,3 +311,16 @@ FRAME = pd.DataFrame({"size": X[:, 0], "outcome": Y})
 def test_bad_input_gets_an_error_that_names_the_cause(arguments, options, message):
     with pytest.raises(ValueError, match=message):
         select(*arguments, **options)
+
+
+def test_no_interval_passes_the_metrics_range():
+    x = np.r_[np.linspace(-2, 0.3, 10), np.linspace(0, 2, 10)][:, None]
+    chosen = select(x, np.repeat([0, 1], 10), **LINEAR)
+    assert chosen.comparison_["logistic"].mean < 1
+    assert chosen.comparison_["logistic"].interval.high == chosen.interval_.high == 1
+
+
+@pytest.mark.parametrize(("scoring", "advice"), [("f1", "f1_macro"), ("roc_auc", "roc_auc_ovr")])
+def test_a_scorer_of_two_classes_names_the_one_for_more(scoring, advice):
+    with pytest.raises(ValueError, match=f"there are 3. Use '{advice}'"):
+        select(np.linspace(0, 1, 30)[:, None], list("abc") * 10, scoring=scoring, **LINEAR)

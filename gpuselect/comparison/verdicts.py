@@ -9,6 +9,7 @@ from scipy import stats
 
 from gpuselect.backend.types import HostArray
 from gpuselect.comparison import significance
+from gpuselect.comparison.ranges import measured_as
 from gpuselect.comparison.significance import Tested
 from gpuselect.comparison.table import Comparison, Omnibus, Row
 from gpuselect.resampling.record import SplitRecord
@@ -160,4 +161,5 @@ def _table(
     omnibus: Omnibus | None = None,
 ) -> Comparison:
     by_name = dict(zip(scores.names, scores.values, strict=True))
-    return Comparison(rows, by_name, scores.measure, alpha, description, omnibus)
+    table = Comparison(rows, by_name, scores.measure, alpha, description, omnibus)
+    return measured_as(scores.measure, table)

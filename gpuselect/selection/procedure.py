@@ -1,7 +1,6 @@
 """The public call: read the table, try each family, compare, estimate and refit."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from numbers import Integral
 from time import monotonic
 from typing import Any
@@ -15,6 +14,7 @@ from gpuselect.backend.inputs import adopt, refuse_dask
 from gpuselect.backend.placement import device_of, requested_device
 from gpuselect.backend.random import seed_of
 from gpuselect.comparison.compare import compare
+from gpuselect.comparison.ranges import measured_as, within_range
 from gpuselect.search.candidates import make_candidate
 from gpuselect.selection.effort import about_effort, choose_effort
 from gpuselect.selection.families import Catalogue, Family
@@ -25,7 +25,6 @@ from gpuselect.selection.refitting import refit
 from gpuselect.selection.result import Selection
 from gpuselect.selection.scoring import (
     metric_name,
-    range_of,
     search_scoring,
     task_for,
     wants_class_weights,
@@ -160,7 +159,7 @@ def _conclude(
     family, best_params = families[comparison.best], searches[comparison.best].best_params_
     winner = make_candidate(family.estimator, best_params, "auto")
     fitted, held_out = refit(winner, _input_of(family, problem), target, trials)
-    (estimate, reach), (lowest, highest) = trials.estimate(), range_of(metric)
+    estimate, reach = trials.estimate()
     return Selection(
         task_="classification" if target.has_classes else "regression",
         target_=problem.target_name,
@@ -170,8 +169,8 @@ def _conclude(
         findings_=gravest_first([*findings, *trials.findings()]),
         metric_=metric,
         estimate_=estimate,
-        interval_=Interval(max(estimate - reach, lowest), min(estimate + reach, highest)),
-        comparison_=replace(comparison, measure=metric),
+        interval_=within_range(metric, estimate, Interval(estimate - reach, estimate + reach)),
+        comparison_=measured_as(metric, comparison),
         best_name_=comparison.best,
         best_params_=family.own_names(best_params),
         best_estimator_=fitted,

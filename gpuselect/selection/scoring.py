@@ -1,12 +1,12 @@
-"""The metric: the default for a target, its scorer and its range."""
+"""The metric: the default for a target, and its scorer."""
 
-from math import inf
 from typing import Any
 
 import numpy as np
 from sklearn import metrics
 
 from gpuselect.backend.types import HostArray
+from gpuselect.comparison.ranges import SHARES
 from gpuselect.selection.target import Target
 
 CUSTOM = "score"
@@ -22,10 +22,11 @@ _OF_ONE_CLASS = {
     "precision": (metrics.precision_score, "predict"),
     "recall": (metrics.recall_score, "predict"),
 }
+_FOR_MANY_CLASSES = {name: f"{name}_macro" for name in ("f1", "jaccard", "precision", "recall")}
+_FOR_MANY_CLASSES["roc_auc"] = "roc_auc_ovr"
 _FAVOUR_RARE_CLASSES = "balanced_accuracy", "f1", "recall", "jaccard", "matthews_corrcoef"
-_SHARES = "accuracy", "balanced", "roc_auc", "average", "f1", "precision", "recall", "jaccard"
 _OF_CLASSES = (
-    *(*_SHARES, "matthews", "top_k", "positive_likelihood", "neg_negative_likelihood"),
+    *(*SHARES, "matthews", "top_k", "positive_likelihood", "neg_negative_likelihood"),
     *("neg_log_loss", "neg_brier", "d2_log_loss", "d2_brier"),
 )
 _OF_QUANTITIES = "r2", "explained", "neg_max", "neg_me", "neg_root", "d2_absolute"
@@ -61,6 +62,11 @@ def search_scoring(scoring: Any, target: Target) -> Any:
     """A name wherever one will do, since a search computes those for a whole batch."""
     if callable(scoring):
         return scoring
+    if scoring in _FOR_MANY_CLASSES and len(target.classes) > 2:
+        raise ValueError(
+            f"The scorer {scoring!r} is for two classes, and there are {len(target.classes)}. "
+            f"Use {_FOR_MANY_CLASSES[scoring]!r}."
+        )
     may_lack = target.has_classes and target.counts.min() < _LEAST_ROWS_IN_EVERY_FOLD
     return scoring_for(metric_name(scoring, target), target.positive, bool(may_lack))
 
@@ -94,11 +100,3 @@ _OF_SOME_CLASSES = {
     "neg_log_loss": _neg_log_loss,
     "roc_auc_ovr": _roc_auc_ovr,
 }
-
-
-def range_of(metric: str) -> tuple[float, float]:
-    if metric.startswith(_SHARES):
-        return 0.0, 1.0
-    if metric.startswith("neg_"):
-        return -inf, 0.0
-    return -inf, 1.0 if metric in ("r2", "explained_variance", "matthews_corrcoef") else inf
