@@ -1,5 +1,6 @@
 """The `backend` fixture runs a test on NumPy, on the emulated GPU and on CuPy."""
 
+import signal
 from functools import cache
 
 import numpy as np
@@ -10,6 +11,9 @@ from gpuselect.backend import gpu
 from gpuselect.backend.device import CPU
 from gpuselect.backend.placement import device_of
 from tests.emulator import EmulatedGpu
+
+# A shell starts background jobs deaf to Ctrl-C, and some tests press it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 class Backend:

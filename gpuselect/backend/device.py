@@ -1,6 +1,7 @@
 """A place where arrays live and kernels run. `Device` itself is the CPU."""
 
 from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -12,6 +13,7 @@ from gpuselect.backend.streaming import Streamed
 from gpuselect.backend.types import Array, HostArray
 
 THREADS_PER_BLOCK = 256
+_load = cache(import_module)
 
 
 class Device:
@@ -23,7 +25,7 @@ class Device:
 
     def kernels(self, package: str) -> Any:
         """The `cpu` or `cuda` module of a package. The two have the same functions."""
-        return import_module(f"{package}.{'cuda' if self.is_gpu else 'cpu'}")
+        return _load(f"{package}.{'cuda' if self.is_gpu else 'cpu'}")
 
     def put(self, array: Any, dtype: Any = None) -> Array:
         """A host array or list on this device, or an array that is here already."""

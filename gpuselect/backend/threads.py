@@ -15,7 +15,6 @@ from threadpoolctl import ThreadpoolController
 from gpuselect.backend.halting import Halt, check_halt, current_halt, on_halt
 
 _count_cores: Callable[[], int] = cache(joblib.cpu_count)
-_libraries: Callable[[], Any] = cache(ThreadpoolController)
 _UPDATES_WORTH_WATCHING = 2**24
 
 
@@ -114,5 +113,12 @@ def serial_blas() -> Iterator[None]:
     with ExitStack() as stack:
         if _shared.limiting_blas.acquire(blocking=False):
             stack.callback(_shared.limiting_blas.release)
-            stack.enter_context(_libraries().limit(limits=1, user_api="blas"))
+            for library in _blas_libraries():  # `limit` would cost a tenth of a small fit
+                stack.callback(library.set_num_threads, library.get_num_threads())
+                library.set_num_threads(1)
         yield
+
+
+@cache
+def _blas_libraries() -> list[Any]:
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)
