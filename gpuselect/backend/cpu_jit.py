@@ -130,7 +130,8 @@ def _compile_helper(function: Any) -> Any:
 def source_digest(function: Any) -> str:
     """A hash of every source file and constant that is compiled into `function`."""
     digest = hashlib.sha256(Path(__file__).read_bytes())
-    digest.update(b"checked" * bool(numba.config.BOUNDSCHECK))  # which Numba's cache ignores
+    checks_bounds = vars(numba.config)["BOUNDSCHECK"]  # which Numba's cache ignores
+    digest.update(b"checked" * bool(checks_bounds))
     for part in sorted(set(_ingredients(function)), key=str):
         digest.update(part.read_bytes() if isinstance(part, Path) else part.encode())
     return digest.hexdigest()[:12]
