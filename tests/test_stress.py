@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from itertools import cycle, islice
@@ -313,22 +313,29 @@ class TestGrowth:
         assert np.isfinite(split_scores(search)).sum() == 20_000
 
     def test_memory_is_flat_over_200_searches(self):
-        searches = cycle(
-            [
-                (gs.Ridge(), {"alpha": [1, 2]}),
-                (gs.Lasso(), {"alpha": [0.1, 0.2]}),
-                (gs.RandomForestClassifier(2), {"max_depth": [1, 2]}),
-                (gs.HistGradientBoostingClassifier(), {"max_iter": [1, 2]}),
-            ]
-        )
+        """In a new process, since the threads of other tests' clusters allocate too."""
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+            growth = pool.submit(growth_over_200_searches).result()
+        assert growth < 40 * X.nbytes  # Python's own caches fill up
 
-        def held_after(n_searches):
-            for estimator, grid in islice(searches, n_searches):
-                gs.GridSearchCV(estimator, grid, cv=2, refit=False).fit(X.copy(), y)
-            gc.collect()
-            return tracemalloc.get_traced_memory()[0]
 
-        held_after(4)
-        with traced():
-            before = held_after(20)
-            assert held_after(176) - before < 40 * X.nbytes  # Python's own caches fill up
+def growth_over_200_searches():
+    searches = cycle(
+        [
+            (gs.Ridge(), {"alpha": [1, 2]}),
+            (gs.Lasso(), {"alpha": [0.1, 0.2]}),
+            (gs.RandomForestClassifier(2), {"max_depth": [1, 2]}),
+            (gs.HistGradientBoostingClassifier(), {"max_iter": [1, 2]}),
+        ]
+    )
+
+    def held_after(n_searches):
+        for estimator, grid in islice(searches, n_searches):
+            gs.GridSearchCV(estimator, grid, cv=2, refit=False).fit(X.copy(), y)
+        gc.collect()
+        return tracemalloc.get_traced_memory()[0]
+
+    held_after(4)
+    with traced():
+        before = held_after(20)
+        return held_after(176) - before
