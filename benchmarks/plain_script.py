@@ -10,8 +10,9 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
+_PENALTY = "alpha" if "alpha" in LogisticRegression().get_params() else "C"
 _GRID = [
-    {"model": [LogisticRegression()], "model__C": [0.01, 0.1, 1, 10]},
+    {"model": [LogisticRegression()], f"model__{_PENALTY}": [0.01, 0.1, 1, 10]},
     {"model": [RandomForestClassifier()], "model__min_samples_split": [2, 5, 15, 40]},
     {
         "model": [HistGradientBoostingClassifier()],
