@@ -3,7 +3,6 @@
 import argparse
 import statistics
 import warnings
-from time import perf_counter
 from typing import NamedTuple
 
 from sklearn import model_selection
@@ -11,6 +10,7 @@ from sklearn.base import clone
 
 import gpuselect
 from benchmarks import sweep_cases as cases
+from benchmarks.measure import time_once
 
 _SECONDS_A_CASE = 0.3
 _SECONDS_NEEDING_NO_WARM_UP = 1.0
@@ -23,22 +23,16 @@ class Result(NamedTuple):
     line: str
 
 
-def _once(run):
-    start = perf_counter()
-    run()
-    return perf_counter() - start
-
-
 def seconds_of(ours, *theirs):
     """Medians after a warm-up. The sides take turns, so that a slow spell falls on them all."""
-    _once(ours)
-    warm_ups = [[_once(run)] for run in theirs]
+    ours()
+    warm_ups = [[time_once(run)[0]] for run in theirs]
     slow = [first[0] > _SECONDS_NEEDING_NO_WARM_UP for first in warm_ups]
     times = [[], *(first * is_slow for first, is_slow in zip(warm_ups, slow, strict=True))]
     while not all(times) or sum(map(sum, times)) < _SECONDS_A_CASE:
         for run, is_slow, seconds in zip([ours, *theirs], [False, *slow], times, strict=True):
             if not is_slow:
-                seconds.append(_once(run))
+                seconds.append(time_once(run)[0])
     return list(map(statistics.median, times))
 
 

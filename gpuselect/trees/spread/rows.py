@@ -16,7 +16,7 @@ from gpuselect.trees.tallies import FEATURE, N_SPLIT_COLUMNS
 # minus the node where the row stops. Both count from 1 within the tree, and node 0 is nowhere.
 KIND, NEXT, N_ROUTE_COLUMNS = N_SPLIT_COLUMNS, N_SPLIT_COLUMNS + 1, N_SPLIT_COLUMNS + 3
 # Columns of a view. FIRST_CELL is -1 in a small node.
-COLUMN, LOWEST, SHIFT, FIRST_CELL, N_VIEW_COLUMNS = range(5)
+COLUMN, LOWEST, SHIFT, FIRST_CELL = range(4)
 CELL_BITS = 17
 
 
