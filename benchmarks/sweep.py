@@ -12,7 +12,7 @@ import gpuselect
 from benchmarks import sweep_cases as cases
 from benchmarks.measure import time_once
 
-_SECONDS_A_CASE = 0.3
+_SECONDS_A_CASE, _SECONDS_A_TURN = 0.4, 0.1
 _SECONDS_NEEDING_NO_WARM_UP = 1.0
 
 
@@ -24,16 +24,27 @@ class Result(NamedTuple):
 
 
 def seconds_of(ours, *theirs):
-    """Medians after a warm-up. The sides take turns, so that a slow spell falls on them all."""
+    """Medians after a warm-up.
+
+    The sides take turns, so that a slow spell falls on them all. A turn is many calls if they are
+    short, because one side's BLAS threads go on spinning into the start of the next side's turn.
+    """
     ours()
     warm_ups = [[time_once(run)[0]] for run in theirs]
     slow = [first[0] > _SECONDS_NEEDING_NO_WARM_UP for first in warm_ups]
     times = [[], *(first * is_slow for first, is_slow in zip(warm_ups, slow, strict=True))]
     while not all(times) or sum(map(sum, times)) < _SECONDS_A_CASE:
         for run, is_slow, seconds in zip([ours, *theirs], [False, *slow], times, strict=True):
-            if not is_slow:
-                seconds.append(time_once(run)[0])
+            seconds += [] if is_slow else _take_turn(run)
     return list(map(statistics.median, times))
+
+
+def _take_turn(run):
+    seconds, spent = [], 0.0
+    while spent < _SECONDS_A_TURN:
+        seconds.append(time_once(run)[0])
+        spent += seconds[-1]
+    return seconds
 
 
 def time_case(name, shape_name, way):
