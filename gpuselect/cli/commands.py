@@ -1,5 +1,8 @@
 """`fit`, `predict` and `info`."""
 
+# So that a prediction does not wait for what only a fit needs.
+__lazy_modules__ = ["gpuselect.report.page", "gpuselect.selection.procedure"]
+
 import json
 import os
 import sys

@@ -1,10 +1,14 @@
 """Run a command, and turn whatever stops it into one line and an exit code."""
 
+import atexit
+import gc
 import io
 import os
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
+from types import ModuleType
 
 from gpuselect.cli.arguments import make_parser
 from gpuselect.cli.terminal import tell
@@ -17,8 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
-        from gpuselect.cli import commands  # which is slow, so Ctrl-C may come during it
-
+        commands = _import_commands()  # which is slow, so Ctrl-C may come during it
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_: tell("warning", message)
             getattr(commands, options.command)(options)
@@ -37,6 +40,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
             _discard_output()
         return FAILED
     return 0
+
+
+def _import_commands() -> ModuleType:
+    """Searching the modules' objects for garbage would take a quarter of a short command's time."""
+    atexit.register(gc.freeze)
+    gc.disable()
+    try:
+        return import_module("gpuselect.cli.commands")
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _discard_output() -> None:
