@@ -13,7 +13,7 @@ from gpuselect.backend import cuda_jit
 
 
 def kernels_named_in_launches():
-    names = set()
+    names = {"_find_bins"}  # which both devices run
     for path in Path(gs.__file__).parent.rglob("*.py"):
         for node in (
             ast.walk(ast.parse(path.read_text()))

@@ -18,7 +18,6 @@ SORT_BYTES_PER_VALUE = 48
 class SortedColumns(NamedTuple):
     values: Array
     """Ascending, with missing values last: (columns, rows)."""
-    rows: Array
     is_new: Array
     """Whether a value differs from the one before it."""
     n_values: Array
@@ -42,7 +41,7 @@ def bin_rows(
     def bin_columns(chunk: slice) -> tuple[Array, Array]:
         block = as_columns(device, device.take_rows(X[:, chunk], index), mask)
         if sample is None:
-            return _bin_by_sorting(device, block, max_bins, by_column[chunk, :])
+            return _bin_exactly(device, block, max_bins, by_column[chunk, :])
         return _bin_by_sample(device, block, sample, max_bins, by_column[chunk, :])
 
     chunks = resources.chunks(n_features, SORT_BYTES_PER_VALUE * len(rows), on_cpu=2**24)
@@ -64,23 +63,18 @@ def as_columns(device: Device, X: Array, counted: Array | None) -> Array:
     return block
 
 
-def _bin_by_sorting(
-    device: Device, block: Array, max_bins: int, bins: Array
-) -> tuple[Array, Array]:
+def _bin_exactly(device: Device, block: Array, max_bins: int, bins: Array) -> tuple[Array, Array]:
     """Fill `bins`. Returns the edges, and the number of bins of each column."""
-    xp = device.xp
-    rows = xp.argsort(block, axis=1, stable=False)
-    offsets = device.arange(block.shape[0])[:, None] * block.shape[1]
-    flat = xp.take(xp.reshape(block, (-1,)), xp.reshape(rows + offsets, (-1,)))
-    return _bin_sorted(device, xp.reshape(flat, block.shape), rows, max_bins, bins)
+    edges, n_bins = _find_edges(device, block, max_bins)
+    outlines.find_bins(device, block, device.xp.asarray(edges[:, 0], copy=True), n_bins, bins)
+    return edges, n_bins
 
 
-def _bin_sorted(
-    device: Device, values: Array, rows: Array, max_bins: int, bins: Array
-) -> tuple[Array, Array]:
-    columns, n_bins = _describe(device, values, rows, max_bins)
+def _find_edges(device: Device, block: Array, max_bins: int) -> tuple[Array, Array]:
+    """Sorting the values and searching for each is several times quicker than `argsort`."""
+    columns, n_bins = _describe(device, device.xp.sort(block, axis=1, stable=False), max_bins)
     edges = device.full((int(device.xp.sum(n_bins)), 2), np.inf, device.xp.float64)
-    device.kernels("gpuselect.trees").assign_bins(device, columns, max_bins, bins, edges)
+    device.kernels("gpuselect.trees").mark_edges(device, columns, max_bins, edges)
     return edges, n_bins
 
 
@@ -103,18 +97,14 @@ def _bin_by_sample(
 def lowest_values(device: Device, block: Array, max_bins: int) -> list[Array]:
     """Of each bin of each column. Those after the last that is used have infinity."""
     xp = device.xp
-    unread = device.empty(block.shape, xp.uint16)  # so every value may as well be the first row's
-    values, rows = xp.sort(block, axis=1, stable=False), device.full(block.shape, 0, xp.int64)
-    edges, n_bins = _bin_sorted(device, values, rows, max_bins, unread)
+    edges, n_bins = _find_edges(device, block, max_bins)
     lows, ends = xp.asarray(edges[:, 0], copy=True), np.cumsum([0, *device.to_host(n_bins)])
     return [
         lows[first:stop] if stop > first else lows[:0] for first, stop in pairwise(ends.tolist())
     ]
 
 
-def _describe(
-    device: Device, values: Array, rows: Array, max_bins: int
-) -> tuple[SortedColumns, Array]:
+def _describe(device: Device, values: Array, max_bins: int) -> tuple[SortedColumns, Array]:
     """The sorted columns, and the number of bins of each."""
     xp = device.xp
     values = xp.astype(values, xp.float64, copy=False)
@@ -124,4 +114,4 @@ def _describe(
     n_distinct = xp.count_nonzero(is_new, axis=1)
     n_bins = xp.minimum(n_distinct, device.put(max_bins, n_distinct.dtype))
     first_edge = xp.cumulative_sum(n_bins) - n_bins
-    return SortedColumns(values, rows, is_new, n_values, n_distinct, first_edge), n_bins
+    return SortedColumns(values, is_new, n_values, n_distinct, first_edge), n_bins

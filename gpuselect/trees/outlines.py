@@ -64,28 +64,50 @@ def with_outlines(device: Device, sample: Array, outlines: list[Outline]) -> Arr
 def apply_bins(device: Device, column: Array, distinct: Array, lows: Array, bins: Array) -> Array:
     """Fill `bins`, given the lowest value of each. Returns the highest that the column has."""
     xp = device.xp
-    n_bits = lows.shape[0].bit_length()
-    padded = xp.concat([lows, device.full(2**n_bits - lows.shape[0], np.inf, xp.float64)])
-    run_items(device, _find_bins, column.shape[0], column, padded, n_bits, bins)
-    values = xp.concat([device.full(1, -np.inf, xp.float64), xp.astype(distinct, xp.float64)])
-    return xp.take(values, xp.searchsorted(values, padded[1 : lows.shape[0] + 1]) - 1)
+    find_bins(device, column[None, :], lows, device.put([lows.shape[0]]), bins[None, :])
+    ends = device.put([-np.inf, np.inf])
+    values = xp.concat([ends[:1], xp.astype(distinct, xp.float64)])
+    return xp.take(values, xp.searchsorted(values, xp.concat([lows, ends[1:]])[1:]) - 1)
 
 
-def _find_bins(column: Array, lows: Array, n_bits: int, bins: Array) -> None:
-    """A CPU takes each step of the search for many rows, so that none waits for its last read."""
-    end = end_of_items(len(column))
-    for first in range(first_item(), end, int64(_ROWS_IN_FLIGHT)):
-        stop = first + min(end - first, int64(_ROWS_IN_FLIGHT))
+def find_bins(device: Device, block: Array, lows: Array, n_bins: Array, bins: Array) -> None:
+    """Of `block`, which is (columns, rows). `lows` has the lowest value of each bin."""
+    size = 1 if device.is_gpu else _ROWS_IN_FLIGHT
+    n_flights, starts = -(-block.shape[1] // size), device.xp.cumulative_sum(n_bins) - n_bins
+    arrays = block, lows, starts, n_bins, bins
+    run_items(device, _find_bins, block.shape[0] * n_flights, block.shape[1], size, *arrays)
+
+
+def _find_bins(
+    n_rows: int, size: int, block: Array, lows: Array, starts: Array, n_bins: Array, bins: Array
+) -> None:
+    n_flights = (n_rows + size - 1) // size
+    for item in range(first_item(), end_of_items(int64(len(block)) * n_flights)):
+        column, first = item // n_flights, item % n_flights * size
+        stop = first + min(n_rows - first, size)
+        _search(block[column], first, stop, lows, starts[column], n_bins[column], bins[column])
+
+
+def _search(
+    values: Array, first: int, stop: int, lows: Array, start: int, n_bins: int, bins: Array
+) -> None:
+    """A CPU takes each step for many rows, so that none waits for its last read.
+
+    The first step leaves a power of two, since the compiler makes a branch of any step but a shift.
+    """
+    n_bits = int64(0)
+    while int64(2) << n_bits < n_bins:
+        n_bits += 1
+    upper = max(n_bins - (int64(1) << n_bits), int64(0))
+    pivot = lows[start + upper] if upper > 0 else ANY_VALUE
+    for row in range(first, stop):
+        bins[uint64(row)] = uint16(upper * int64(pivot <= float64(values[uint64(row)])))
+    for step in range(n_bits):
+        bit = n_bits - 1 - step
         for row in range(first, stop):
-            bins[uint64(row)] = uint16(0)
-        for step in range(n_bits):
-            bit = n_bits - 1 - step
-            for row in range(first, stop):
-                bin_ = int64(bins[uint64(row)])
-                is_above = int64(
-                    lows[uint64(bin_ + (int64(1) << bit))] <= float64(column[uint64(row)])
-                )
-                bins[uint64(row)] = uint16(bin_ + (is_above << bit))
-        for row in range(first, stop):
-            if float64(column[uint64(row)]) == ANY_VALUE:
-                bins[uint64(row)] = uint16(MISSING_BIN)
+            bin_ = int64(bins[uint64(row)])
+            low = lows[uint64(start + bin_ + (int64(1) << bit))]
+            bins[uint64(row)] = uint16(bin_ + (int64(low <= float64(values[uint64(row)])) << bit))
+    for row in range(first, stop):
+        if float64(values[uint64(row)]) == ANY_VALUE:
+            bins[uint64(row)] = uint16(MISSING_BIN)

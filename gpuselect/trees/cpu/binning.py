@@ -1,21 +1,19 @@
-"""Binning on the CPU."""
+"""The edges of bins, on the CPU."""
 
 from gpuselect.backend.cpu_jit import cpu_kernel
 from gpuselect.backend.device import Device
 from gpuselect.backend.types import Array, uint64
 from gpuselect.trees.binning import SortedColumns
-from gpuselect.trees.rules import MISSING_BIN, bin_of
+from gpuselect.trees.rules import bin_of
 
 
-def assign_bins(
-    _device: Device, columns: SortedColumns, max_bins: int, bins: Array, edges: Array
-) -> None:
-    _assign_bins(columns, max_bins, bins, edges)
+def mark_edges(_device: Device, columns: SortedColumns, max_bins: int, edges: Array) -> None:
+    _mark_edges(columns, max_bins, edges)
 
 
 @cpu_kernel
-def _assign_bins(columns: SortedColumns, max_bins: int, bins: Array, edges: Array) -> None:
-    for column in range(len(bins)):
+def _mark_edges(columns: SortedColumns, max_bins: int, edges: Array) -> None:
+    for column in range(len(columns.values)):
         n_values, n_distinct = columns.n_values[column], columns.n_distinct[column]
         rank, bin_, first_edge = 0, -1, columns.first_edge[column]
         for position in range(n_values):
@@ -26,6 +24,3 @@ def _assign_bins(columns: SortedColumns, max_bins: int, bins: Array, edges: Arra
                 edges[edge, 1] = columns.values[column, position]
                 for opened in range(first_edge + previous + 1, first_edge + bin_ + 1):
                     edges[uint64(opened), 0] = columns.values[column, position]
-            bins[column, uint64(columns.rows[column, position])] = bin_
-        for position in range(n_values, bins.shape[1]):
-            bins[column, columns.rows[column, position]] = MISSING_BIN

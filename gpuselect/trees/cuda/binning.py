@@ -1,24 +1,19 @@
-"""Binning on a GPU: a thread for each value."""
+"""The edges of bins, on a GPU: a thread for each value."""
 
 from gpuselect.backend.cuda_jit import thread_index
 from gpuselect.backend.device import Device
 from gpuselect.backend.types import Array, int64, uint16
 from gpuselect.trees.binning import SortedColumns
-from gpuselect.trees.rules import MISSING_BIN, bin_of
+from gpuselect.trees.rules import bin_of
 
 
-def assign_bins(
-    device: Device, columns: SortedColumns, max_bins: int, bins: Array, edges: Array
-) -> None:
+def mark_edges(device: Device, columns: SortedColumns, max_bins: int, edges: Array) -> None:
     xp, values = device.xp, columns.values
     ranks = xp.cumulative_sum(xp.astype(columns.is_new, xp.int32), axis=1, dtype=xp.int32) - 1
     bin_of_rank = device.empty(values.shape, xp.uint16)
     counts = columns.n_values, columns.n_distinct
     device.launch_each(
         _bin_ranks, values.size, columns.is_new, ranks, *counts, max_bins, bin_of_rank
-    )
-    device.launch_each(
-        _bin_rows, values.size, columns.rows, ranks, columns.n_values, bin_of_rank, bins
     )
     device.launch_each(
         _mark_edges,
@@ -53,16 +48,6 @@ def _bin_ranks(
         rank = int64(ranks[column, position])
         bin_ = bin_of(position, rank, int64(n_values[column]), int64(n_distinct[column]), max_bins)
         bin_of_rank[column, rank] = uint16(bin_)
-
-
-def _bin_rows(rows: Array, ranks: Array, n_values: Array, bin_of_rank: Array, bins: Array) -> None:
-    column, position = _place(ranks)
-    if column >= len(ranks):
-        return
-    bin_ = uint16(MISSING_BIN)
-    if position < n_values[column]:
-        bin_ = bin_of_rank[column, ranks[column, position]]
-    bins[column, rows[column, position]] = bin_
 
 
 def _mark_edges(
