@@ -27,7 +27,7 @@ BY_SUBSET = float64(-inf)
 """The threshold of a split of unordered categories. It has a bit for each that goes right."""
 SUBSET_WORDS, MOST_CATEGORIES = 4, 255
 
-_RANDOM_CELLS = 65
+_RANDOM_CELLS, _WAYS = 65, 8
 
 _ZERO, _HALF, _ONE, _TWO = float64(0), float64(0.5), float64(1), float64(2)
 _LOG_TWO, _ROOT_HALF = float64(0.6931471805599453), float64(0.7071067811865476)
@@ -72,15 +72,20 @@ def _random_bin(edges: Array, first: int, lowest: int, highest: int, key: int) -
     """Of a value that is uniform over a node's range.
 
     A wide range is searched on a coarse grid of bins, which stays in the cache. The grid's step is
-    odd, so that its points do not compete for one set of the cache's lines.
+    odd, so that its points do not compete for one set of the cache's lines. The search has two
+    rounds of reads that do not wait for each other, since on wide data they all miss the cache.
     """
     step = (int64(1) << zoom_shift(highest - lowest, int64(_RANDOM_CELLS))) | 1
     low, high, share = lowest // step, (highest + step - 1) // step, draw_below(key, 0, 1)
     value = edges[first + lowest, 0] * (_ONE - share) + edges[first + highest, 0] * share
-    while high - low > 1:
-        middle = (low + high) >> 1
-        is_above = int64(edges[first + middle * step, 0] > value)
-        low, high = middle + is_above * (low - middle), high + is_above * (middle - high)
+    for stride in range(int64(_WAYS), int64(0), int64(1 - _WAYS)):
+        n_below = int64(0)
+        for way in range(1, _WAYS + 1):
+            point = low + way * stride
+            is_below = edges[first + min(point * step, highest), 0] <= value
+            n_below += int64(is_below & (point < high))
+        low += n_below * stride
+    high = min(low + 1, high)
     low, high = max(low * step, lowest), min(high * step, highest)
     return low + int64(draw_below(key, 2, max(high - low, int64(0))))
 

@@ -11,6 +11,7 @@ from gpuselect.trees.rules import MISSING_BIN, UNORDERED, cell_of, feature_key, 
 _ROWS_WORTH_VECTORS = 32
 _ROWS_WORTH_COLUMNS = 4096
 _ROWS_THAT_FILL_CELLS = 256
+_BINS_IN_A_CACHE_LINE = 32
 
 
 class Zoom(NamedTuple):
@@ -32,7 +33,7 @@ def gather_bins(bins: Bins, work: Workspace, node: Node, feature: int, at: int) 
             work.column[offset + i] = bin_
             lowest, highest = min(lowest, bin_), max(highest, bin_)
         return int64(lowest), int64(highest)
-    if n_rows < _ROWS_WORTH_COLUMNS:
+    if n_rows < min(_ROWS_WORTH_COLUMNS, len(bins.by_row) // _BINS_IN_A_CACHE_LINE):
         for i in range(uint64(node.start), uint64(node.stop)):
             work.column[offset + i] = bins.by_row[work.rows[i], uint64(feature)]
     else:
@@ -72,6 +73,16 @@ def _add_row(work: Workspace, node: Node, by_class: bool, cell: int, i: int) -> 
     else:
         work.histogram[uint64(2 * cell)] += work.mass[i]
         work.histogram[uint64(2 * cell + 1)] += work.amount[i]
+
+
+def sum_first_cell(work: Workspace, node: Node, zoom: Zoom, at: int) -> tuple[int, int]:
+    """Its mass and its amount, summed in registers."""
+    offset, last, mass, amount = uint64(at - node.start), uint16(zoom.lowest), 0, 0
+    for i in range(uint64(node.start), uint64(node.stop)):
+        mask = -int64(work.column[offset + i] <= last)
+        mass += work.mass[i] & mask
+        amount += work.amount[i] & mask
+    return mass, amount
 
 
 def fill_histogram(work: Workspace, node: Node, by_class: bool, zoom: Zoom, at: int) -> None:

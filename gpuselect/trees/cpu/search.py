@@ -7,7 +7,7 @@ clears the histogram as it goes.
 
 from gpuselect.backend.instructions import lowest_set_bit
 from gpuselect.backend.types import float64, uint64
-from gpuselect.trees.cpu.histogram import Zoom, fill_histogram, gather_bins, zoom_on
+from gpuselect.trees.cpu.histogram import Zoom, fill_histogram, gather_bins, sum_first_cell, zoom_on
 from gpuselect.trees.cpu.tallying import try_tally
 from gpuselect.trees.cpu.workspace import Node, Tallying, Workspace
 from gpuselect.trees.planting import Planting
@@ -82,10 +82,22 @@ def _try_feature(
         return _scan_classes(recipe, work, node, zoom, best)
     unlimited = (recipe.min_leaf_rows == 1) & (node.min_leaf_weight == 0)
     if (recipe.criterion == VARIANCE) & unlimited & (not zoom.has_missing):
+        if zoom.top == 1:
+            return _try_only_cut(recipe, work, node, zoom, at, best)
         fill_histogram(work, node, False, Zoom(zoom.lowest, zoom.shift, zoom.top, False), at)
         return _scan_plain(recipe, work, node, zoom, best)
     fill_histogram(work, node, False, zoom, at)
     return _scan_sums(recipe, work, node, zoom, best)
+
+
+def _try_only_cut(
+    recipe: Recipe, work: Workspace, node: Node, zoom: Zoom, at: int, best: float
+) -> tuple[float, int]:
+    """Of a random split, or of a feature with two values. It needs no histogram."""
+    mass, amount = sum_first_cell(work, node, zoom, at)
+    bits = recipe.count_bits
+    score = variance_score(mass >> bits, amount, node.mass >> bits, node.total)
+    return (score, 0) if score > best else (best, -1)
 
 
 def _take_word(work: Workspace, word: int) -> int:
