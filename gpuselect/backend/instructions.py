@@ -37,6 +37,17 @@ def _add_pair(_context: Any, array: Any, place: Any, first: Any, second: Any) ->
     return numba.void(array, numba.int64, numba.int64, numba.int64), emit
 
 
+def _prefetch(_context: Any, array: Any, place: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        item = builder.gep(_first_word(context, builder, signature, arguments), [arguments[1]])
+        address, flag = builder.bitcast(item, cgutils.voidptr_t), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, flag(0), flag(3), flag(1)])  # a read of data, kept close
+
+    return numba.void(array, numba.int64), emit
+
+
 def _count_up(_context: Any, counter: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         word = _first_word(context, builder, signature, arguments)
@@ -66,6 +77,8 @@ lowest_set_bit = cast("Callable[[int], int]", intrinsic(_lowest_set_bit))
 """The index of the lowest set bit of a 64-bit word that is not zero."""
 add_pair = cast("Callable[[Array, int, int, int], None]", intrinsic(_add_pair))
 """Add two numbers to neighbouring words of a contiguous int64 array, in one vector addition."""
+prefetch = cast("Callable[[Array, int], None]", intrinsic(_prefetch))
+"""Start to bring an item of a contiguous array into the cache."""
 count_up = cast("Callable[[Array], int]", intrinsic(_count_up))
 """Add 1 to an array's first word, atomically. Returns what it held."""
 read_count = cast("Callable[[Array], int]", intrinsic(_read_count))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
 
@@ -62,7 +62,7 @@ class Resources:
     def chunks(self, n_items: int, item_bytes: int, on_cpu: int) -> list[slice]:
         """`n_items` cut into even batches, the same number for each thread."""
         most = max(self.batch_bytes(on_cpu) // max(item_bytes, 1), 1)
-        busy_threads = self.scaled_to(n_items * item_bytes).n_threads
+        busy_threads = self.threads_for(n_items * item_bytes)
         count = -(-n_items // most)
         count = min(count + -count % busy_threads, n_items)
         return [slice(n_items * i // count, n_items * (i + 1) // count) for i in range(count)]
@@ -77,18 +77,23 @@ class Resources:
         pace.began = perf_counter()
         return pace.size
 
+    def threads_for(self, n_bytes: int) -> int:
+        """No more than work on `n_bytes` repays."""
+        return max(min(self.n_threads, n_bytes // _BYTES_WORTH_A_THREAD), 1)
+
     def scaled_to(self, n_bytes: int) -> "Resources":
-        """These resources, with no more threads than work on `n_bytes` repays."""
-        return replace(
-            self, n_threads=max(min(self.n_threads, n_bytes // _BYTES_WORTH_A_THREAD), 1)
-        )
+        """These resources, with the `threads_for` work on `n_bytes`."""
+        n_threads = self.threads_for(n_bytes)
+        return Resources(self.device, n_threads, self.memory, self.n_halvings, self.pace)
 
     def map[T, R](self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
         return map_on_threads(function, items, self.n_threads)
 
     def map_blas[T, R](self, function: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """`map` for linear algebra: where there are several items, each gets one BLAS thread."""
-        with self.own_threads() if len(items) > 1 else nullcontext():
+        if len(items) < 2:
+            return self.map(function, items)
+        with self.own_threads():
             return self.map(function, items)
 
     def own_threads(self) -> AbstractContextManager[None]:

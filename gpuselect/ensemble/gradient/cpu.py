@@ -87,16 +87,12 @@ def _find_slopes(progress: Progress, output: int, start: int, stop: int) -> None
 def _slopes_under(
     loss: int, progress: Progress, output: int, raw: Array, start: int, stop: int
 ) -> None:
-    level, y, weights, slopes = (
-        progress.controls[LEVEL],
-        progress.y,
-        progress.weights,
-        progress.slopes,
-    )
+    level, y, weights = progress.controls[LEVEL], progress.y, progress.weights
+    pulls, bends = progress.slopes[0], progress.slopes[1]
     for row in range(uint64(start), uint64(stop)):
         target = float64(y[row] == output) if loss == MULTINOMIAL else y[row]
         pull, bend = pull_and_bend(loss, level, target, raw[row])
-        slopes[0, row], slopes[1, row] = pull * weights[row], bend * weights[row]
+        pulls[row], bends[row] = pull * weights[row], bend * weights[row]
 
 
 def _largest(values: Array) -> float:
@@ -110,8 +106,8 @@ def _fix_slopes(tables: Tables, progress: Progress, start: int, stop: int) -> No
     pull_scale, bend_scale = progress.controls[PULL_SCALE], progress.controls[BEND_SCALE]
     bits = setting(tables.recipe, COUNT_BITS)
     for row in range(uint64(start), uint64(stop)):
-        tables.pairs[0, row] = fixed_mass(progress.slopes[1, row], bend_scale, bits)
-        tables.pairs[1, row] = fixed_amount(progress.slopes[0, row], pull_scale)
+        tables.pairs[row, 0] = fixed_mass(progress.slopes[1, row], bend_scale, bits)
+        tables.pairs[row, 1] = fixed_amount(progress.slopes[0, row], pull_scale)
 
 
 def _add_leaves(me: Member, tables: Tables, rows: Rows, progress: Progress, output: int) -> None:

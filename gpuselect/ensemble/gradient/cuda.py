@@ -94,8 +94,8 @@ def _fix_slopes(plans: Array, recipes: Array, controls: Array, slopes: Array, pa
     lane, row, exists = lane_and_row(plans, int64(slopes.shape[2]))
     if exists:
         bits = setting(recipes[lane], COUNT_BITS)
-        pairs[lane, 0, row] = fixed_mass(slopes[lane, 1, row], controls[lane, BEND_SCALE], bits)
-        pairs[lane, 1, row] = fixed_amount(slopes[lane, 0, row], controls[lane, PULL_SCALE])
+        pairs[lane, row, 0] = fixed_mass(slopes[lane, 1, row], controls[lane, BEND_SCALE], bits)
+        pairs[lane, row, 1] = fixed_amount(slopes[lane, 0, row], controls[lane, PULL_SCALE])
 
 
 def _record_trees(

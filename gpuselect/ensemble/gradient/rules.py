@@ -28,14 +28,26 @@ _TINY = float64(1e-130)
 
 
 def exponential(value: float) -> float:
-    """To about 13 digits, by + and * alone. Devices' own exponentials round differently."""
+    """To about 13 digits, by + and * alone. Devices' own exponentials round differently.
+
+    It has no loop, because that would keep a loop over the rows from being vectorised.
+    """
     small = min(max(value, -_LARGEST_EXPONENT), _LARGEST_EXPONENT) * _SMALL_STEP
-    result = _ONE
-    for term in range(10):
-        result = _ONE + result * (small * (_ONE / float64(10 - term)))
-    for _ in range(9):
-        result *= result
-    return result
+    series = _three_terms(small, 7, _ONE + small * (_ONE / float64(10)))
+    series = _three_terms(small, 1, _three_terms(small, 4, series))
+    return _eighth_power(_eighth_power(_eighth_power(series)))
+
+
+def _three_terms(small: float, first: int, rest: float) -> float:
+    """Of the Taylor series, by Horner's rule."""
+    rest = _ONE + rest * (small * (_ONE / float64(first + 2)))
+    rest = _ONE + rest * (small * (_ONE / float64(first + 1)))
+    return _ONE + rest * (small * (_ONE / float64(first)))
+
+
+def _eighth_power(value: float) -> float:
+    square = value * value
+    return (square * square) * (square * square)
 
 
 def pull_and_bend(loss: int, level: float, y: float, raw: float) -> tuple[float, float]:

@@ -97,7 +97,7 @@ def _grow(tables: Tables, key: int) -> Generator[Wanted, HostArray]:
 
 
 def _take_step(tables: Tables) -> None:
-    search_new_nodes(tables, 0, len(tables.kinds))
+    search_new_nodes(tables, 0, 0, len(tables.kinds))
     split_best_leaves(tables)
 
 

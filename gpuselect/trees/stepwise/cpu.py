@@ -7,7 +7,7 @@ import numpy as np
 from gpuselect.backend.cpu_jit import cpu_kernel
 from gpuselect.backend.crew import Member, hear_dismissal, is_dismissed, meet
 from gpuselect.backend.device import Device
-from gpuselect.backend.instructions import add_pair
+from gpuselect.backend.instructions import add_pair, prefetch
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.team import share_of
 from gpuselect.backend.types import Array, int64, uint64
@@ -32,7 +32,8 @@ from gpuselect.trees.stepwise.tables import (
 )
 from gpuselect.trees.tallies import FEATURE
 
-_BYTES_PER_UPDATE = 0.125  # for `Resources.scaled_to`: each round starts its threads afresh
+_ROWS_AHEAD = 32
+_BYTES_PER_UPDATE = 0.125  # for `Resources.threads_for`: each round starts its threads afresh
 
 
 class Rows(NamedTuple):
@@ -48,7 +49,7 @@ class Rows(NamedTuple):
 
 def make_rows(tables: Tables, n_members: int) -> Rows:
     return Rows(
-        np.empty((2, tables.pairs.shape[1]), np.uint32),
+        np.empty((2, len(tables.pairs)), np.uint32),
         np.empty((n_members, len(tables.nodes), 2), np.int64),
         np.empty((n_members, BYTE_BINS), np.uint8),
     )
@@ -68,7 +69,7 @@ def grow_tree(me: Member, tables: Tables, rows: Rows, key: int) -> None:
     while is_growing:
         first_tile, stop_tile = share_of(me.rank, me.size, len(tables.tiles))
         for number in range(first_tile, stop_tile):
-            _sum_and_search(me, tables, rows, number)
+            _sum_and_search(me, tables, rows, number, first_tile * plan[TILE_WIDTH])
         meet(me)
         if me.rank == 0:
             split_best_leaves(tables)
@@ -80,7 +81,7 @@ def grow_tree(me: Member, tables: Tables, rows: Rows, key: int) -> None:
         meet(me)
 
 
-def _sum_and_search(me: Member, tables: Tables, rows: Rows, number: int) -> None:
+def _sum_and_search(me: Member, tables: Tables, rows: Rows, number: int, first_own: int) -> None:
     plan, (owner, target) = tables.plan, (tables.fills[0, OWNER], tables.fills[0, TARGET])
     first = number * plan[TILE_WIDTH]
     stop = min(first + plan[TILE_WIDTH], len(tables.kinds))
@@ -92,8 +93,8 @@ def _sum_and_search(me: Member, tables: Tables, rows: Rows, number: int) -> None
         _clear(tallies, tables.n_bins[first:stop], plan[MISSING])
         for member in range(me.size):
             own = order[rows.ranges[member, owner, 0] : rows.ranges[member, owner, 1]]
-            _sum_rows(tables.tiles[number], tables.pairs[0], tables.pairs[1], own, tallies)
-    search_new_nodes(tables, first, stop)
+            _sum_rows(tables.tiles[number], tables.pairs, own, tallies)
+    search_new_nodes(tables, first_own, first, stop)
 
 
 def _clear(tallies: Array, n_bins: Array, missing: int) -> None:
@@ -103,14 +104,22 @@ def _clear(tallies: Array, n_bins: Array, missing: int) -> None:
         tallies[place, missing, 0] = tallies[place, missing, 1] = 0
 
 
-def _sum_rows(tile: Array, masses: Array, amounts: Array, rows: Array, tallies: Array) -> None:
-    width = len(tallies)
+def _row_ahead(rows: Array, i: int) -> int:
+    """A node's rows are scattered, so the processor cannot guess which to fetch."""
+    return int64(rows[uint64(min(i + _ROWS_AHEAD, len(rows) - 1))])
+
+
+def _sum_rows(tile: Array, pairs: Array, rows: Array, tallies: Array) -> None:
+    width, bins, words = len(tallies), tile.flat, pairs.flat  # flat, for strides that are constants
     for i in range(len(rows)):
-        row = uint64(rows[i])
-        mass, amount = masses[row], amounts[row]
+        row, ahead = int64(rows[uint64(i)]), _row_ahead(rows, i)
+        prefetch(pairs, 2 * ahead)
+        prefetch(tile, TILE * ahead)
+        mass, amount = words[2 * row], words[2 * row + 1]
         for place in range(TILE):  # a constant, so that the loop is unrolled
             if place < width:
-                add_pair(tallies, 2 * (place * TALLY_ROWS + int64(tile[row, place])), mass, amount)
+                cell = place * TALLY_ROWS + int64(bins[TILE * row + place])
+                add_pair(tallies, 2 * cell, mass, amount)
 
 
 def _partition(me: Member, tables: Tables, rows: Rows, index: int) -> None:
@@ -120,13 +129,14 @@ def _partition(me: Member, tables: Tables, rows: Rows, index: int) -> None:
     for bin_ in range(BYTE_BINS):
         sides[bin_] = side_of_bin(bin_, missing, tables.kinds[feature], split)
     tile = tables.tiles[feature // tables.plan[TILE_WIDTH]]
-    place = uint64(feature % tables.plan[TILE_WIDTH])
+    bins, place = tile.flat, feature % tables.plan[TILE_WIDTH]
     source, moved = rows.order[node[DEPTH] & 1], rows.order[1 - (node[DEPTH] & 1)]
     start, stop = ranges[index, 0], ranges[index, 1]
     left, right = start, stop - 1
-    for i in range(uint64(start), uint64(stop)):
-        row = source[i]
-        side = int64(sides[tile[row, place]])
+    for i in range(start, stop):
+        row = source[uint64(i)]
+        prefetch(tile, TILE * _row_ahead(source, i))
+        side = int64(sides[bins[TILE * int64(row) + place]])
         moved[uint64(left)] = moved[uint64(right)] = row
         left += 1 - side
         right -= side
@@ -136,7 +146,7 @@ def _partition(me: Member, tables: Tables, rows: Rows, index: int) -> None:
 
 def search_stump(resources: Resources, tables: StumpTables, masses: Array) -> None:
     n_tiles, n_updates = len(tables.tiles), len(masses) * len(tables.kinds)
-    size = min(resources.scaled_to(int(n_updates * _BYTES_PER_UPDATE)).n_threads, n_tiles)
+    size = min(resources.threads_for(int(n_updates * _BYTES_PER_UPDATE)), n_tiles)
     resources.map(
         lambda rank: _search_stump(tables, masses, *share_of(rank, size, n_tiles)), range(size)
     )

@@ -8,6 +8,7 @@ from gpuselect.backend.device import Device
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array, HostArray, int32, int64, uint32, uint64
 from gpuselect.trees.cuda.blocks import THREADS, add_wide, rank, read_wide
+from gpuselect.trees.rules import NO_SPLIT
 from gpuselect.trees.stepwise.search import search_classes, side_of_bin
 from gpuselect.trees.stepwise.steps import choose_and_pick, plant_root, search_feature
 from gpuselect.trees.stepwise.stumps import StumpTables
@@ -65,7 +66,7 @@ def _are_finished(plans: HostArray) -> bool:
 
 def search_stump(resources: Resources, t: StumpTables, masses: Array) -> None:
     device = resources.device
-    lane = t.plan, t.fills, t.tiles, masses[None, :], t.rows, device.as_unsigned(t.by_class)
+    lane = t.plan, t.fills, t.tiles, masses[:, None], t.rows, device.as_unsigned(t.by_class)
     _sum(device, *(array[None, ...] for array in lane))
     device.launch(
         _search_stump, t.scores.size, SMALL_TEAM, t.plan, t.recipe, t.logs, t.bounds, t.kinds,
@@ -123,7 +124,7 @@ def _sum_rows(
     target, start, stop = _find_chunk(fills[lane], block // n_tiles % n_chunks)
     if start == stop:
         return
-    first, n_parts = number * plans[lane, TILE_WIDTH], int64(pairs.shape[1])
+    first, n_parts = number * plans[lane, TILE_WIDTH], int64(pairs.shape[2])
     width = min(plans[lane, TILE_WIDTH], int64(tallies.shape[2]) - first)
     words = jit.shared_memory(uint32, 2 * _SUMS)
     for word in range(rank(), int64(2 * _SUMS), THREADS):
@@ -132,7 +133,7 @@ def _sum_rows(
     for i in range(start + rank(), stop, THREADS):
         row = lists[lane, i]
         for part in range(n_parts):
-            _add_row(words, tiles[lane, number, row], width, part, pairs[lane, part, row])
+            _add_row(words, tiles[lane, number, row], width, part, pairs[lane, row, part])
     jit.syncthreads()
     for place in range(width):  # there is a thread for each bin
         for part in range(n_parts):
@@ -166,7 +167,7 @@ def _search_features(
         score = search_feature(
             plans[lane, FIRST_NEW] + child, feature, plans[lane], recipes[lane], logs[0],
             kinds[lane], n_bins[lane], nodes[lane], marks[lane], tallies[lane],
-            listed[lane, child, feature], options[lane, child, feature],
+            listed[lane, child, feature], options[lane, child, feature], NO_SPLIT,
         )  # fmt: skip
         if rank() == 0:
             scores[lane, child, feature] = score

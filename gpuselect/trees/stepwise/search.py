@@ -40,11 +40,12 @@ def search_stored(
     total: int,
     listed: Array,
     split: Array,
+    rival: float,
 ) -> float:
     """Of a node that has `mass` and `total`. Fills `split`. The first thread gets the score."""
     is_free = (kind == FREE) & (bounds[LOWER] == -ANY_VALUE) & (bounds[UPPER] == ANY_VALUE)
     if is_free & (setting(recipe, CRITERION) == NEWTON):
-        return _scan_free(recipe, tally, n_bins, missing, mass, total, split)
+        return _scan_free(recipe, tally, n_bins, missing, mass, total, split, rival)
     if rank() > 0:
         return NO_SPLIT
     width, n_listed, zero = setting(recipe, N_COLUMNS), list_cells(tally, n_bins, listed), int64(0)
@@ -55,14 +56,21 @@ def search_stored(
 
 
 def _scan_free(
-    recipe: Array, tally: Array, n_bins: int, missing: int, mass: int, total: int, split: Array
+    recipe: Array,
+    tally: Array,
+    n_bins: int,
+    missing: int,
+    mass: int,
+    total: int,
+    split: Array,
+    rival: float,
 ) -> float:
     """`search_tally` for boosting's common case, with its sums in registers."""
     bits, min_rows, l2 = setting(recipe, COUNT_BITS), setting(recipe, MIN_LEAF_ROWS), recipe[L2]
     min_weight, has_missing = recipe[MIN_LEAF_SHARE] * recipe[ROOT_WEIGHT], tally[missing, 0] != 0
     first, stop = share_of(rank(), team_size(), n_bins)
     mass_before, sum_before = _sums_before(tally, first, stop)
-    top = NO_SPLIT
+    top = float64(rival)
     for missing_left in range(1 + int64(has_missing)):
         start = missing_left * tally[missing, 0]
         left_mass, left_sum = start + mass_before, missing_left * tally[missing, 1] + sum_before
@@ -153,5 +161,5 @@ def search_classes(
     _merge_classes(recipe, by_class, feature, n_bins, missing, tally)
     mass, total = sum_cells(tally, n_bins, missing)
     return search_stored(
-        recipe, logs, bounds, kind, tally, n_bins, missing, mass, total, listed, split
+        recipe, logs, bounds, kind, tally, n_bins, missing, mass, total, listed, split, NO_SPLIT
     )

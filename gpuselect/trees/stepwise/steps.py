@@ -116,8 +116,9 @@ def search_feature(
     tallies: Array,
     listed: Array,
     option: Array,
+    rival: float,
 ) -> float:
-    """A team runs it."""
+    """A team runs it. Unless it beats `rival`, an earlier feature's score, it may return that."""
     node, missing, size = nodes[index], plan[MISSING], n_bins[feature]
     if node[IS_SEARCHED] == 0:
         return NO_SPLIT
@@ -131,7 +132,7 @@ def search_feature(
             node[TOTAL] = total
     kind = int64(kinds[feature])
     return search_stored(
-        recipe, logs, marks[index], kind, tally, size, missing, mass, total, listed, option
+        recipe, logs, marks[index], kind, tally, size, missing, mass, total, listed, option, rival
     )
 
 

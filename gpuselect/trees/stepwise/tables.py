@@ -57,7 +57,7 @@ class Tables(NamedTuple):
     logs: Array
     plan: Array
     pairs: Array
-    """Each row's mass, and then each row's amount."""
+    """Each row's mass and amount: (rows, 2)."""
     nodes: Array
     marks: Array
     splits: Array
@@ -137,7 +137,7 @@ def make_tables(device: Device, lanes: Sequence[Lane], most_picked: Sequence[int
         recipe=device.put(np.array([lane.recipe for lane in lanes], np.float64)),
         logs=device.put(small_logarithms()[None]),
         plan=device.put(plan),
-        pairs=empty(xp.int64, 2, tiles.shape[2]),
+        pairs=empty(xp.int64, tiles.shape[2], 2),
         nodes=empty(xp.int64, 2 * n_leaves, N_NODE_COLUMNS),
         marks=empty(xp.float64, 2 * n_leaves, N_MARKS),
         splits=empty(xp.int64, 2 * n_leaves, N_SPLIT_COLUMNS),
