@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags, column_or_1d, get_tags
 
@@ -116,16 +115,15 @@ def read_dataset(learner: Model, X: Any, y: Any, sample_weight: Any) -> Dataset:
         X = read_streamed(probe, X, reset)
     else:
         X = probe._read_features(X, reset=reset)
-    y = inputs.read_targets(
-        y, numeric=not is_classifier(learner), several=tags.target_tags.multi_output
-    )
+    has_classes = tags.estimator_type == "classifier"
+    y = inputs.read_targets(y, numeric=not has_classes, several=tags.target_tags.multi_output)
     if len(y) != X.shape[0]:
         raise ValueError(
             f"Found inconsistent numbers of samples: X has {X.shape[0]} rows and y has {len(y)}."
         )
-    if is_classifier(learner) and y.shape[1:] == (1,):
+    if has_classes and y.shape[1:] == (1,):
         y = column_or_1d(y, warn=True)
-    classes, y = inputs.encode_labels(y) if is_classifier(learner) else (None, y)
+    classes, y = inputs.encode_labels(y) if has_classes else (None, y)
     weights = inputs.read_weights(sample_weight, len(y))
     return Dataset(X, y, classes, weights, getattr(probe, "feature_names_in_", None), probe._coding)
 

@@ -69,12 +69,13 @@ class Model(BaseEstimator):
         )
 
     @contextmanager
-    def _predicting(self, X: Any) -> Iterator[tuple[Array, Resources]]:
+    def _predicting(self, X: Any, is_checked: bool = False) -> Iterator[tuple[Array, Resources]]:
         """Checked `X`, on the GPU that holds it or else on the device that holds the model."""
         if "n_features_in_" not in vars(self):
             check_is_fitted(self)
-        inputs.refuse_dask(f"This method of {type(self).__name__}", X)
-        X = self._read_features(X, reset=False)
+        if not is_checked:
+            inputs.refuse_dask(f"This method of {type(self).__name__}", X)
+            X = self._read_features(X, reset=False)
         device = device_of(X) if device_of(X).is_gpu else self._home()
         device = CPU if requested_device(self.device) == "cpu" else device
         with open_resources(device, getattr(self, "n_jobs", None)) as resources:

@@ -15,14 +15,20 @@ from gpuselect.backend.types import HostArray
 _FLOATS = np.dtype(np.float32), np.dtype(np.float64)
 
 
-def plain_features(estimator: Any, X: Any, reset: bool) -> HostArray | None:
-    """`X` as a matrix, if it is finite floats in the columns that `estimator` expects."""
+def plain_features(
+    estimator: Any, X: Any, reset: bool, any_values: bool = False
+) -> HostArray | None:
+    """`X` as a matrix, if it is finite floats in the columns that `estimator` expects.
+
+    With `any_values`, the caller must find out whether they are finite.
+    """
     names = None
     if type(X) is not np.ndarray:
         if not _is_plain_frame(X):
             return None
         names, X = np.array(X.columns.tolist(), object), X.to_numpy()
-    if X.ndim != 2 or X.dtype not in _FLOATS or not _is_finite(X):
+        X = X if X.dtype in _FLOATS else X.astype(np.float64)
+    if X.ndim != 2 or X.dtype not in _FLOATS or not (X.size if any_values else is_finite(X)):
         return None
     fitted = vars(estimator)
     if reset:
@@ -41,7 +47,7 @@ def plain_vector(values: Any) -> HostArray | None:
     if (pandas := get_pandas()) and type(values) is pandas.Series and _is_number(values.dtype):
         values = values.to_numpy()
     is_plain = type(values) is np.ndarray and values.ndim == 1 and _is_number(values.dtype, "b")
-    return values if is_plain and _is_finite(values) else None
+    return values if is_plain and is_finite(values) else None
 
 
 def _is_plain_frame(X: Any) -> bool:
@@ -55,7 +61,7 @@ def _is_number(dtype: Any, other_kinds: str = "") -> bool:
     return isinstance(dtype, np.dtype) and (dtype in _FLOATS or dtype.kind in "iu" + other_kinds)
 
 
-def _is_finite(values: HostArray) -> bool:
+def is_finite(values: HostArray) -> bool:
     """False too if there are none, or their sum overflows. `einsum` is NumPy's quickest sum."""
     if values.size == 0:
         return False

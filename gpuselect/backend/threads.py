@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from contextvars import copy_context
 from functools import cache
 from typing import Any
@@ -110,13 +110,20 @@ def borrowed_threads(n_wanted: int) -> Iterator[int]:
 @contextmanager
 def serial_blas() -> Iterator[None]:
     """BLAS has one thread count for the process, so one caller at a time lowers and restores it."""
-    with ExitStack() as stack:
-        if _shared.limiting_blas.acquire(blocking=False):
-            stack.callback(_shared.limiting_blas.release)
-            for library in _blas_libraries():  # `limit` would cost a tenth of a small fit
-                stack.callback(library.set_num_threads, library.get_num_threads())
-                library.set_num_threads(1)
+    lock = _shared.limiting_blas
+    if not lock.acquire(blocking=False):
         yield
+        return
+    counts = {}
+    try:
+        for library in _blas_libraries():  # `limit` would cost a tenth of a small fit
+            counts[library] = library.get_num_threads()
+            library.set_num_threads(1)
+        yield
+    finally:
+        for library, count in counts.items():
+            library.set_num_threads(count)
+        lock.release()
 
 
 @cache

@@ -55,6 +55,7 @@ class Design:
         if is_sparse(X) and shift.any():
             X = dense(X) if is_part else _shifted(device, X, shift)
         self._X, self.shift = X, device.put(shift)
+        self._shares: dict[int, list[list[slice]]] = {}
         self._moves = bool(shift.any()) and not is_sparse(X)
         if not (is_sparse(X) or is_part) and 8 * count_values(X) < resources.budget:
             self._X, self._moves = self.block(slice(0, self.n_rows)), False
@@ -84,19 +85,26 @@ class Design:
             return reduce(_add, (function(rows, self.block(rows)) for rows in pieces))
 
         if self.is_sparse:
-            parts = self.resources.map(lambda piece: function(*piece), self._sparse_pieces)
-        else:
-            resources = self.resources.scaled_to(self.n_values * (4 + n_models) // 32)
-            row_bytes = 8 * (self.n_features + _ARRAYS_PER_MODEL * n_models)
-            on_cpu = max(_CPU_PIECE_BYTES, _FEWEST_PIECE_ROWS * 8 * self.n_features)
-            pieces, n = resources.chunks(self.n_rows, row_bytes, on_cpu), resources.n_threads
-            parts = resources.map_blas(add_up, [pieces[i::n] for i in range(min(n, len(pieces)))])
-        return reduce(_add, parts)
+            return reduce(_add, self.resources.map(lambda p: function(*p), self._sparse_pieces))
+        if n_models not in self._shares:
+            self._shares[n_models] = self._share_out(n_models)
+        shares = self._shares[n_models]
+        if len(shares) == 1:
+            return add_up(shares[0])
+        return reduce(_add, self.resources.map_blas(add_up, shares))
+
+    def _share_out(self, n_models: int) -> list[list[slice]]:
+        """Each thread's pieces."""
+        resources = self.resources.scaled_to(self.n_values * (4 + n_models) // 32)
+        row_bytes = 8 * (self.n_features + _ARRAYS_PER_MODEL * n_models)
+        on_cpu = max(_CPU_PIECE_BYTES, _FEWEST_PIECE_ROWS * 8 * self.n_features)
+        pieces, n = resources.chunks(self.n_rows, row_bytes, on_cpu), resources.n_threads
+        return [pieces[i::n] for i in range(min(n, len(pieces)))]
 
     @cached_property
     def _sparse_pieces(self) -> list[tuple[slice, Array]]:
         """One for each thread, cut once, because a slice of a sparse matrix is a copy."""
-        count = min(self.resources.scaled_to(2 * self.n_values).n_threads, self.n_rows)
+        count = min(self.resources.threads_for(2 * self.n_values), self.n_rows)
         if count == 1:
             return [(slice(0, self.n_rows), self._X)]
         ends = [self.n_rows * i // count for i in range(count + 1)]
@@ -161,7 +169,7 @@ class Design:
         row_bytes = 8 * n_sets * n_copies * width
         on_cpu = max(_CPU_PIECE_BYTES, 4 * n_copies * width * row_bytes)
         chunks = resources.chunks(n_rows, row_bytes, on_cpu)
-        n_threads = min(resources.scaled_to(n_rows * row_bytes // 8).n_threads, len(chunks))
+        n_threads = min(resources.threads_for(n_rows * row_bytes // 8), len(chunks))
         shares = [chunks[i::n_threads] for i in range(n_threads)]
         result = sum(resources.map_blas(lambda share: sum(map(products, share)), shares))
         return result * (self.n_rows / n_rows)

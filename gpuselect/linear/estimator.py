@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuselect.backend.device import Device
 from gpuselect.backend.inputs import like_input
+from gpuselect.backend.plain import is_finite, plain_features
 from gpuselect.backend.sparse import count_values, is_sparse
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.linear.batch import Solution
@@ -35,14 +36,19 @@ class LinearModel(Model):
 
     def _respond(self, X: Any, finish: Callable[[Device, Array], Array]) -> Any:
         """`finish(device, outputs)`, where the outputs are (rows, targets or classes)."""
-        with self._predicting(X) as (features, resources):
-            coef = np.atleast_2d(self.coef_)[None]
-            intercept = np.broadcast_to(self.intercept_, coef.shape[:2])
-            coef, intercept = (
-                resources.device.put(a.astype(np.float64)) for a in (coef, intercept)
-            )
-            outputs = predict_rows(resources, features, None, coef, intercept)[0, ...]
-            return like_input(finish(resources.device, outputs), X)
+        plain = plain_features(self, X, reset=False, any_values=True)
+        with self._predicting(X if plain is None else plain, plain is not None) as (
+            rows,
+            resources,
+        ):
+            device, coef = resources.device, np.asarray(self.coef_, np.float64)
+            coef = coef.reshape(1, -1, coef.shape[-1])
+            intercept = np.zeros(coef.shape[:2]) + self.intercept_
+            outputs = predict_rows(resources, rows, None, device.put(coef), device.put(intercept))
+            # A value that is not finite shows in its row's outputs, which saves a pass over X.
+            if plain is not None and not is_finite(outputs[0, :, 0]):
+                self._read_features(X, reset=False)
+            return like_input(finish(device, outputs[0, ...]), X)
 
 
 class LinearRegressor(Regressor, LinearModel):

@@ -40,20 +40,22 @@ def block_moments(
     """The moments of the blocks, cut into pieces for the threads, and the block of each piece."""
     xp, blocks = table.resources.xp, [table.weighted(rows) for rows in blocks]
     n_rows = sum(map(len, blocks))
-    resources = table.resources.scaled_to(8 * table.width * n_rows)
+    resources = table.resources.scaled_to(table.width * n_rows)
     wanted = min(resources.n_threads * (1 if len(blocks) == 1 else 4), most_pieces)
     piece_rows = max(-(-n_rows // wanted), 2 * table.width)
     pieces = [
-        (block, piece)
-        for block, rows in enumerate(blocks)
-        if len(rows)
-        for piece in np.array_split(rows, -(-len(rows) // piece_rows))
+        (block, piece) for block, rows in enumerate(blocks) for piece in _cut(rows, piece_rows)
     ]
     parts = resources.map_blas(lambda piece: _moments_of(table, piece[1]), pieces)
     moments = concatenate(xp, parts)
     if not xp.all(xp.isfinite(moments.scatter)):
         raise ValueError(OVERFLOW)
     return moments, np.array([block for block, _ in pieces])
+
+
+def _cut(rows: HostArray, most: int) -> list[HostArray]:
+    count = -(-len(rows) // most)
+    return [rows[len(rows) * i // count : len(rows) * (i + 1) // count] for i in range(count)]
 
 
 def _moments_of(table: Table, rows: HostArray) -> Moments:
@@ -74,6 +76,8 @@ def _moments_of(table: Table, rows: HostArray) -> Moments:
 
 def combine(device: Device, blocks: Moments, counts: HostArray) -> Moments:
     """The moments of sets that hold each block `counts[set, block]` times."""
+    if counts.size == 1 and counts[0, 0] == 1:
+        return blocks
     xp, (n_blocks, width, _) = device.xp, blocks.scatter.shape
     within = device.put(counts.astype(np.float64)) @ xp.reshape(blocks.scatter, (n_blocks, -1))
     within = xp.reshape(within, (len(counts), width, width))
@@ -81,6 +85,8 @@ def combine(device: Device, blocks: Moments, counts: HostArray) -> Moments:
 
 
 def concatenate(xp: Array, runs: Sequence[Moments]) -> Moments:
+    if len(runs) == 1:
+        return runs[0]
     weights, *arrays = zip(*runs, strict=True)
     return Moments(np.concatenate(weights), *map(xp.concat, arrays))
 

@@ -1,5 +1,7 @@
 """Predictions of linear models, in float64 whatever the precision of X."""
 
+import numpy as np
+
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.sparse import count_values, is_sparse
 from gpuselect.backend.types import Array, HostArray
@@ -18,21 +20,22 @@ def predict_rows(
     is_by_row = n_models == 1 and n_targets > 1
     result = device.empty((n_rows, n_outputs) if is_by_row else (n_outputs, n_rows), xp.float64)
 
+    @np.errstate(invalid="ignore")  # callers report values that are not finite
     def predict_chunk(chunk: slice) -> None:
         index = chunk if rows is None else as_slice(rows[chunk])
         is_whole = rows is None and chunk == slice(0, n_rows) and is_sparse(X)
         block = X if is_whole else device.take_rows(X, index)
         block = block if is_sparse(X) else xp.astype(block, xp.float64, copy=False)
-        if is_by_row:
-            result[chunk, :] = block @ flat.T
-        else:
-            result[:, chunk] = times(block, flat)
+        outputs = block @ flat.T if is_by_row else times(block, flat)
+        outputs += intercept.T if is_by_row else intercept
+        result[(chunk, ...) if is_by_row else (..., chunk)] = outputs
 
     row_bytes = 8 * (count_values(X) // X.shape[0] + n_outputs)
-    resources = resources.scaled_to(n_rows * row_bytes // 16)  # a product is little work for a byte
+    resources = resources.scaled_to(
+        n_rows * (row_bytes // 32 + n_outputs)
+    )  # reading is little work
     on_cpu = 2**27 if is_sparse(X) else max(2**21, 64 * row_bytes)
     resources.map_blas(predict_chunk, resources.chunks(n_rows, row_bytes, on_cpu))
-    result += intercept.T if is_by_row else intercept
     if is_by_row:
         return result[None, ...]
-    return xp.matrix_transpose(xp.reshape(result, (n_models, n_targets, n_rows)))
+    return xp.reshape(result, (n_models, n_targets, n_rows)).mT

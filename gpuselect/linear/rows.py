@@ -14,6 +14,7 @@ from gpuselect.resampling.splits import as_slice
 
 OVERFLOW = "X or y holds values so large that their squares overflow float64."
 _CPU_CHUNK_BYTES = 2**21
+_NARROW = 24
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
@@ -34,6 +35,7 @@ class Table:
         self.data, self.resources = data, resources
         self.n_features, self.n_targets = int(data.X.shape[1]), data.y.size // len(data.y)
         self.width = self.n_features + self.n_targets
+        self._lies_by_column = isinstance(data.X, np.ndarray) and np.isfortran(data.X)
 
     @cached_property
     def targets(self) -> Array:
@@ -52,7 +54,11 @@ class Table:
     def read(self, rows: HostArray, n_spare: int = 0) -> Array:
         """A copy of the rows, with `n_spare` unwritten columns after the targets."""
         device, index = self.resources.device, as_slice(rows)
-        block = device.empty((len(rows), self.width + n_spare), device.xp.float64)
+        shape = len(rows), self.width + n_spare
+        # NumPy is slow along a short axis, and slow to turn a long one round.
+        is_by_column = shape[1] <= _NARROW or self._lies_by_column
+        block = device.empty(shape[::-1] if is_by_column else shape, device.xp.float64)
+        block = block.T if is_by_column else block
         block[:, : self.n_features] = dense(device.take_rows(self.data.X, index))
         block[:, self.n_features : self.width] = device.take_rows(self.targets, index)
         return block

@@ -62,5 +62,5 @@ def _row_numbers(index: Any, n_rows: int, what: str) -> HostArray:
 def as_slice(rows: HostArray) -> HostArray | slice:
     """`rows` as a slice if they are consecutive, which saves a copy of the data."""
     first, stop = int(rows[0]), int(rows[-1]) + 1
-    consecutive = stop - first == len(rows) and (np.diff(rows) == 1).all()
+    consecutive = stop - first == len(rows) and (rows[1:] > rows[:-1]).all()
     return slice(first, stop) if consecutive else rows

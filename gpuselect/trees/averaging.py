@@ -13,6 +13,7 @@ from gpuselect.trees.forest import Forest, Shares
 from gpuselect.trees.planting import Cut
 
 _CPU_CHUNK_BYTES = 2**24
+_BYTES_PER_WALK = 32
 
 
 class View(NamedTuple):
@@ -71,6 +72,7 @@ def average(
                 count = stop if is_out is None else _count_votes(xp, is_out[:stop, chunk])
                 result[index, chunk, :] = _outputs(forest, sums / count, width)
 
+    resources = resources.scaled_to(_BYTES_PER_WALK * forest.n_trees * n_rows)
     resources.map(average_chunk, row_chunks(resources, forest, X, n_rows))
     return result
 

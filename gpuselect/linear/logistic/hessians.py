@@ -38,9 +38,12 @@ class HessianStepper(Stepper):
 
     def step(self, loss: LogLoss, point: Point, l1: HostArray, l2: HostArray) -> Array:
         resources, device, xp = self._resources, self._resources.device, self._resources.xp
-        for n_rows in np.unique(self._wanted_rows[self._wanted_rows > 0]).tolist():
+        for n_rows in set(self._wanted_rows.tolist()) - {0}:
             (lanes,) = np.nonzero(self._wanted_rows == n_rows)
-            fresh = loss.of_lanes(lanes).hessian(device.take_rows(point.params, lanes), n_rows)
+            if len(lanes) == len(l1):
+                fresh = loss.hessian(point.params, n_rows)
+            else:
+                fresh = loss.of_lanes(lanes).hessian(device.take_rows(point.params, lanes), n_rows)
             self._hessian = with_lanes(self._hessian, lanes, fresh)
         self._wanted_rows[:] = 0
         if l1.any():
@@ -56,7 +59,7 @@ class HessianStepper(Stepper):
             return
         is_slow = (move.n_iter > 1) & (move.decrease > _WORST_PROGRESS * self._decrease)
         is_stale = self._update(move) | is_slow | move.was_shortened
-        doublings = np.clip(move.n_iter - _ITERATIONS_ON_THE_SMALLEST_SAMPLE, 0, 30)
+        doublings = (move.n_iter - _ITERATIONS_ON_THE_SMALLEST_SAMPLE).clip(0, 30)
         n_rows = np.where(move.was_shortened, self._n_rows, self._fewest_rows << doublings)
         self._wanted_rows, self._decrease = (
             is_stale * np.minimum(n_rows, self._n_rows),

@@ -3,7 +3,7 @@
 Parameters are (lanes, outputs, features + 1), with the intercept last. Two classes have one output.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,7 +21,9 @@ class LogLoss:
 
     def of_lanes(self, lanes: HostArray) -> "LogLoss":
         device = self.design.resources.device
-        return replace(self, weights=device.take_rows(self.weights, lanes))
+        return LogLoss(
+            self.design, self.labels, self.n_outputs, device.take_rows(self.weights, lanes)
+        )
 
     def decisions(self, block: Array, params: Array) -> Array:
         """(lanes, outputs, rows)"""

@@ -57,8 +57,9 @@ class Stepper(ABC):
 
 def on_coef(device: Device, penalty: HostArray, width: int) -> Array:
     """(lanes, 1, width): each lane's `penalty`, and 0 for the intercept."""
-    is_coef = device.xp.astype(device.arange(width) < width - 1, device.xp.float64)
-    return device.put(penalty)[:, None, None] * is_coef
+    result = device.full((len(penalty), 1, width), 0.0, device.xp.float64)
+    result[:, 0, :-1] = device.put(penalty[:, None])
+    return result
 
 
 def follow_paths(loss: LogLoss, stepper: Stepper, lanes: Lanes, start: Array, units: Array) -> None:
@@ -110,10 +111,15 @@ class _Promise(NamedTuple):
 
 def _promise(device: Device, point: Point, step: Array, l1: HostArray, l2: HostArray) -> _Promise:
     xp, coef, move = device.xp, point.params[:, :, :-1], step[:, :, :-1]
-    products = [step * point.gradient, coef * coef, coef * move, move * move, xp.abs(coef)]
-    products.append(xp.abs(coef + move) - products[-1])
-    sums = device.to_host(xp.stack([xp.sum(product, axis=(1, 2)) for product in products]))
-    along, squares, across, move_squares, l1_norm, l1_growth = sums
+    sums = [
+        xp.vecdot(*pair)
+        for pair in ((step, point.gradient), (coef, coef), (coef, move), (move, move))
+    ]
+    if l1.any():
+        sizes = xp.abs(coef)
+        sums += [xp.sum(sizes, axis=2), xp.sum(xp.abs(coef + move) - sizes, axis=2)]
+    along, squares, across, move_squares, *norms = device.to_host(xp.stack(sums)).sum(axis=2)
+    l1_norm, l1_growth = norms or (0.0, 0.0)
     # The L1 norm is convex, so this bounds the penalty's growth over any part of the step.
     slope, objective = l2 * across + l1 * l1_growth, point.loss + l1 * l1_norm + l2 * squares / 2
     return _Promise(objective, -(along + slope), slope, l2 * move_squares / 2)

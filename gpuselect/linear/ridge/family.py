@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
-from itertools import groupby
+from itertools import chain, groupby
 from time import perf_counter
 from typing import Any, NamedTuple
 
@@ -106,7 +106,8 @@ class RidgeFamily(LinearFamily):
         for key, members in models.items():
             penalties, size = sorted(members), max(self.resources.budget // self._model_bytes(), 1)
             for part in (penalties[i : i + size] for i in range(0, len(penalties), size)):
-                distinct, index_ = np.unique(part, return_inverse=True)
+                distinct = np.array(sorted(set(chain(*part))))
+                index_ = distinct.searchsorted(part)
                 groups.append(_Group(Problem(*key, distinct), [members[p] for p in part], index_))
         return groups, misfits
 

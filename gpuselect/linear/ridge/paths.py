@@ -70,7 +70,7 @@ def wide_path(table: Table, problem: Problem, rows: HostArray) -> Solution:
     block, weight, centre, offset = table.centred(rows, origin)
     mean, root_weights = centre, table.root_weights(rows)[:, None]
     if problem.fit_intercept:
-        block -= root_weights * offset
+        block -= offset if table.data.weights is None else root_weights * offset
         block, mean = _without_constants(table, block, weight, centre), centre + offset
     X, y = block[:, : table.n_features], block[:, table.n_features :]
     kernel = X @ X.T
@@ -128,7 +128,8 @@ def _factors(table: Table, problem: Problem, rows: Array, n_rows: int) -> Factor
 
 def _without_constants(table: Table, rows: Array, weight: float, mean: Array) -> Array:
     xp = table.resources.xp
-    rows *= xp.astype(varies(xp.vecdot(rows, rows, axis=-2), weight, mean), xp.float64)
+    if not xp.all(varies(rows[0, :] ** 2, weight, mean)):  # one row is usually proof enough
+        rows *= xp.astype(varies(xp.vecdot(rows, rows, axis=-2), weight, mean), xp.float64)
     return rows
 
 

@@ -16,6 +16,7 @@ from gpuselect.trees.rules import walks_right
 _ROWS_IN_FLIGHT = 128
 _STEPS_BETWEEN_CHECKS = 4
 _NODES_IN_A_CACHE_LINE = 8
+_FEATURES_WORTH_A_TREE = 16  # a row is searched for NaN if that costs less than a careful walk
 _PLAIN, _MISSING, _SUBSETS = range(3)  # what a walk must take care of
 
 
@@ -34,7 +35,8 @@ def find_leaves(_device: Device, forest: Forest, X: Array, leaves: Array) -> Non
     X = np.ascontiguousarray(X)
     scratch = np.empty((3, _ROWS_IN_FLIGHT), np.uint32)
     walk = _Walk(forest.link, forest.threshold, np.ascontiguousarray(forest.subset), X, *scratch)
-    care = _SUBSETS if forest.subset.shape[1] else _MISSING if np.isnan(X.min()) else _PLAIN
+    may_miss = X.shape[1] > _FEATURES_WORTH_A_TREE * forest.n_trees or np.isnan(X.min())
+    care = _SUBSETS if forest.subset.shape[1] else _MISSING if may_miss else _PLAIN
     _find_leaves(walk, forest.roots, care, leaves)
 
 
