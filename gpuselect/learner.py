@@ -88,8 +88,10 @@ class Learner(Model, ABC):
 
 
 def is_batched(estimator: Any) -> bool:
-    """A subclass of a learner is not, since it may fit or predict in its own way."""
-    return isinstance(estimator, Learner) and type(estimator).__module__.startswith("gpuselect.")
+    """A subclass that names no family of its own is not, since it may fit in its own way."""
+    kind = type(estimator)
+    is_known = kind.__module__.startswith("gpuselect.") or "_family" in vars(kind)
+    return isinstance(estimator, Learner) and is_known
 
 
 def check_parameters(learner: Learner) -> None:
