@@ -4,6 +4,7 @@ K folds make K blocks. Splits that overlap make more, and a new group starts bef
 """
 
 from collections.abc import Iterable, Iterator
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -52,15 +53,23 @@ def _with_split(group: SplitGroup, split: Split) -> SplitGroup:
     if split.is_plain_fit:
         return SplitGroup([split], group.block_of_row, np.ones((1, 1), int), np.zeros((1, 1), int))
     n_rows = len(group.block_of_row)
-    train, test = (np.bincount(rows, minlength=n_rows) for rows in (split.train, split.test))
-    shape = train.max() + 1, test.max() + 1, group.train_counts.shape[1]
-    kind = (train * shape[1] + test) * shape[2] + group.block_of_row
+    train, test = (_count(rows, n_rows) for rows in (split.train, split.test))
+    shape = int(train.max()) + 1, int(test.max()) + 1, group.train_counts.shape[1]
+    small = np.min_scalar_type(prod(shape))  # a byte a row is several times quicker than eight
+    kind = (train.astype(small) * shape[1] + test.astype(small)) * shape[2] + group.block_of_row
     is_used = np.bincount(kind) > 0
     number = np.cumsum(is_used) - 1
     train_count, test_count, old_block = np.unravel_index(np.flatnonzero(is_used), shape)
     return SplitGroup(
         [*group.splits, split],
-        number.astype(np.min_scalar_type(number[-1]))[kind],
+        number.astype(np.min_scalar_type(number[-1])).take(kind),
         np.vstack([group.train_counts[:, old_block], train_count]),
         np.vstack([group.test_counts[:, old_block], test_count]),
     )
+
+
+def _count(rows: HostArray, n_rows: int) -> HostArray:
+    """How many times `rows` holds each row."""
+    is_held = np.zeros(n_rows, bool)
+    is_held[rows] = True
+    return is_held if np.count_nonzero(is_held) == len(rows) else np.bincount(rows, None, n_rows)
