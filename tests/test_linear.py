@@ -85,3 +85,15 @@ def test_chunks_and_threads_merge_to_the_moments_of_the_whole():
 def test_squares_that_overflow_are_an_error():
     with pytest.raises(ValueError, match="overflow"):
         gs.Ridge().fit([[1e200], [0], [-1e200]], [1, 2, 3])
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("make", [lambda: gs.Lasso(100), gs.Ridge, gs.LogisticRegression])
+def test_a_prediction_refuses_a_value_that_is_not_finite(make, order, value):
+    """The lasso's coefficients are all zero, and the classifier has several outputs."""
+    X = np.random.default_rng(0).normal(size=(30, 4)).astype(np.float32, order=order)
+    model = make().fit(X, np.arange(30) % 3)
+    X[17, 2] = value
+    with pytest.raises(ValueError, match="NaN" if np.isnan(value) else "infinity"):
+        model.predict(X)

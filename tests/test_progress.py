@@ -173,7 +173,7 @@ class TestCtrlC:
 
     def test_coordinate_descent_stops(self, monkeypatch):
         calls = self.interrupt(
-            monkeypatch, descent, "_descend_lane", lambda: gs.Lasso(0.01).fit(X, y)
+            monkeypatch, descent, "_descend_lanes", lambda: gs.Lasso(0.01).fit(X, y)
         )
         controls = calls[0][0][-4]
         assert controls[0, SWEEPS] == controls[0, SETTLED] == 0

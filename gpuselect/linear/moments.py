@@ -5,6 +5,7 @@ away from a total, so a huge held-out row cannot cancel the training rows' digit
 """
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ import numpy as np
 from gpuselect.backend.device import Device
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.linear.rows import OVERFLOW, Table, varies
+
+_OPERATIONS_WORTH_BLAS_THREADS = 2**26  # waking them takes milliseconds if the cores are busy
 
 
 class Moments(NamedTuple):
@@ -46,7 +49,9 @@ def block_moments(
     pieces = [
         (block, piece) for block, rows in enumerate(blocks) for piece in _cut(rows, piece_rows)
     ]
-    parts = resources.map_blas(lambda piece: _moments_of(table, piece[1]), pieces)
+    is_small = n_rows * table.width**2 < _OPERATIONS_WORTH_BLAS_THREADS
+    with resources.own_threads() if is_small else nullcontext():
+        parts = resources.map_blas(lambda piece: _moments_of(table, piece[1]), pieces)
     moments = concatenate(xp, parts)
     if not xp.all(xp.isfinite(moments.scatter)):
         raise ValueError(OVERFLOW)

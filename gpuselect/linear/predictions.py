@@ -18,24 +18,27 @@ def predict_rows(
     n_outputs, intercept = n_models * n_targets, xp.reshape(intercept, (-1, 1))
     # Either way, each model's results lie together.
     is_by_row = n_models == 1 and n_targets > 1
-    result = device.empty((n_rows, n_outputs) if is_by_row else (n_outputs, n_rows), xp.float64)
 
     @np.errstate(invalid="ignore")  # callers report values that are not finite
-    def predict_chunk(chunk: slice) -> None:
+    def predict(chunk: slice) -> Array:
         index = chunk if rows is None else as_slice(rows[chunk])
         is_whole = rows is None and chunk == slice(0, n_rows) and is_sparse(X)
         block = X if is_whole else device.take_rows(X, index)
         block = block if is_sparse(X) else xp.astype(block, xp.float64, copy=False)
         outputs = block @ flat.T if is_by_row else times(block, flat)
         outputs += intercept.T if is_by_row else intercept
-        result[(chunk, ...) if is_by_row else (..., chunk)] = outputs
+        return outputs
+
+    def fill(chunk: slice) -> None:
+        result[(chunk, ...) if is_by_row else (..., chunk)] = predict(chunk)
 
     row_bytes = 8 * (count_values(X) // X.shape[0] + n_outputs)
-    resources = resources.scaled_to(
-        n_rows * (row_bytes // 32 + n_outputs)
-    )  # reading is little work
-    on_cpu = 2**27 if is_sparse(X) else max(2**21, 64 * row_bytes)
-    resources.map_blas(predict_chunk, resources.chunks(n_rows, row_bytes, on_cpu))
-    if is_by_row:
-        return result[None, ...]
-    return xp.reshape(result, (n_models, n_targets, n_rows)).mT
+    resources = resources.scaled_to(n_rows * row_bytes // 32)  # a product is little work for a byte
+    on_cpu = 2**27 if is_sparse(X) else max(2**24 if is_by_row else 2**21, 64 * row_bytes)
+    chunks = resources.chunks(n_rows, row_bytes, on_cpu)
+    if len(chunks) == 1 and not is_sparse(X):
+        result = predict(chunks[0])
+    else:
+        result = device.empty((n_rows, n_outputs) if is_by_row else (n_outputs, n_rows), xp.float64)
+        resources.map_blas(fill, chunks)
+    return result[None, ...] if is_by_row else xp.reshape(result, (n_models, n_targets, n_rows)).mT

@@ -11,7 +11,6 @@ from gpuselect.backend.types import Array
 from gpuselect.linear.descent import Quadratic
 from gpuselect.linear.descent.rules import MOST_SWEEPS, descend_lane
 
-_descend_lane = cpu_kernel(descend_lane)
 _FEW_USED = 32  # most lanes settle long before their last sweep, and are not worth a thread
 
 
@@ -23,15 +22,37 @@ def descend(
     coef: Array,
     residual: Array,
 ) -> None:
-    sizes = np.count_nonzero(order, axis=1)
     column_length = min(len(quadratic.values) // order.shape[1], residual.shape[2])
+    updates = order.sum(axis=1) * column_length  # in a sweep
 
     def stop() -> None:
         controls[:, MOST_SWEEPS] = 0  # which the kernel reads before each sweep
 
-    def run(lane: int) -> None:
-        kernel = partial(_descend_lane, lane, *quadratic, controls, order, coef, residual)
-        n_sweeps = min(controls[lane, MOST_SWEEPS], 2**31)
-        run_stoppable(kernel, stop, int(sizes[lane]) * column_length * int(n_sweeps) // _FEW_USED)
+    def run(lanes: slice) -> None:
+        arrays = controls, order, coef, residual
+        kernel = partial(_descend_lanes, lanes.start, lanes.stop, quadratic, *arrays)
+        n_updates = updates[lanes] @ np.minimum(controls[lanes, MOST_SWEEPS], 2**31)
+        run_stoppable(kernel, stop, int(n_updates) // _FEW_USED)
 
-    resources.scaled_to(4 * int(sizes.sum()) * column_length).map(run, np.argsort(-sizes).tolist())
+    resources = resources.scaled_to(4 * int(updates.sum()))
+    if resources.n_threads == 1:
+        run(slice(0, len(order)))
+    else:
+        resources.map(run, [slice(lane, lane + 1) for lane in np.argsort(-updates).tolist()])
+
+
+@cpu_kernel
+def _descend_lanes(
+    first: int,
+    stop: int,
+    q: Quadratic,
+    controls: Array,
+    order: Array,
+    coef: Array,
+    residual: Array,
+) -> None:
+    for lane in range(first, stop):
+        descend_lane(
+            lane, q.storage, q.values, q.indices, q.starts, q.row_weights, q.columns, controls,
+            order, coef, residual,
+        )  # fmt: skip

@@ -24,32 +24,37 @@ class _Curvature:
         shape, empty = (*params.shape[:2], design.n_rows), design.resources.device.empty
         self.loss = loss
         self.chances = empty(shape, params.dtype) if known is None else known
-        self._weighted = empty(shape, params.dtype)
-        """The variance of two classes, or the chance of each of several, times the row's weight."""
+        self._variances = empty(shape, params.dtype) if loss.n_outputs == 1 else None
+        """Of two classes, times each row's weight."""
 
         def fill(rows: slice, block: Array) -> Sums:
-            factors = self.chances[..., rows]
-            if known is None:
-                self.chances[..., rows], factors = loss.probabilities(loss.decisions(block, params))
-            self._weighted[..., rows] = factors * loss.weights[:, None, rows]
+            self.chances[..., rows], variances = loss.probabilities(loss.decisions(block, params))
+            if self._variances is not None:
+                self._variances[..., rows] = variances * loss.weights[:, None, rows]
             return ()
 
-        design.total(fill, shape[0] * shape[1])
+        if known is None:
+            design.total(fill, shape[0] * shape[1])
 
     def diagonal(self) -> Array:
-        return self._weighted if self.loss.n_outputs == 1 else self._weighted * (1 - self.chances)
+        if self._variances is not None:
+            return self._variances
+        return self.chances * (1 - self.chances) * self.loss.weights[:, None, :]
 
     def keep(self, lanes: HostArray) -> None:
         take = self.loss.design.resources.device.take_rows
-        self.chances, self._weighted = take(self.chances, lanes), take(self._weighted, lanes)
-        self.loss = self.loss.of_lanes(lanes)
+        self.chances, self.loss = take(self.chances, lanes), self.loss.of_lanes(lanes)
+        self._variances = None if self._variances is None else take(self._variances, lanes)
 
     def on_rows(self, moves: Array, rows: slice) -> Array:
         """Overwrites `moves`."""
-        if self.loss.n_outputs > 1:
-            xp = self.loss.design.resources.xp
-            moves -= xp.sum(self.chances[..., rows] * moves, axis=1, keepdims=True)
-        moves *= self._weighted[..., rows]
+        if self._variances is not None:
+            moves *= self._variances[..., rows]
+            return moves
+        chances = self.chances[..., rows]
+        moves *= chances
+        moves -= chances * self.loss.design.resources.xp.sum(moves, axis=1, keepdims=True)
+        moves *= self.loss.weights[:, None, rows]
         return moves
 
     def times(self, directions: Array) -> Array:
