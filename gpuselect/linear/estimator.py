@@ -37,16 +37,14 @@ class LinearModel(Model):
     def _respond(self, X: Any, finish: Callable[[Device, Array], Array]) -> Any:
         """`finish(device, outputs)`, where the outputs are (rows, targets or classes)."""
         plain = plain_features(self, X, reset=False, any_values=True)
-        with self._predicting(X if plain is None else plain, plain is not None) as (
-            rows,
-            resources,
-        ):
+        is_plain = plain is not None
+        with self._predicting(plain if is_plain else X, is_checked=is_plain) as (rows, resources):
             device, coef = resources.device, np.asarray(self.coef_, np.float64)
             coef = coef.reshape(1, -1, coef.shape[-1])
             intercept = np.zeros(coef.shape[:2]) + self.intercept_
             outputs = predict_rows(resources, rows, None, device.put(coef), device.put(intercept))
             # A value that is not finite shows in its row's outputs, which saves a pass over X.
-            if plain is not None and not is_finite(outputs[0, :, 0]):
+            if is_plain and not is_finite(outputs[0, :, 0]):
                 self._read_features(X, reset=False)
             return like_input(finish(device, outputs[0, ...]), X)
 

@@ -30,7 +30,7 @@ _TINY = float64(1e-130)
 def exponential(value: float) -> float:
     """To about 13 digits, by + and * alone. Devices' own exponentials round differently.
 
-    It has no loop, because that would keep a loop over the rows from being vectorised.
+    It has no loop of its own, which would keep the loop over the rows from being vectorised.
     """
     small = min(max(value, -_LARGEST_EXPONENT), _LARGEST_EXPONENT) * _SMALL_STEP
     series = _three_terms(small, 7, _ONE + small * (_ONE / float64(10)))
