@@ -75,9 +75,9 @@ def cpu_rows():
         ],
         "boosting-fit": [
             Side("gpuselect", partial(fit, partial(_our_boosting, "cpu", 6))),
-            Side("LightGBM", partial(fit, partial(_lightgbm, max_depth=6)), "lightgbm", 1.2),
+            Side("LightGBM", partial(fit, partial(_lightgbm, max_depth=6)), "lightgbm", 2),
             Side("LightGBM, quantised", partial(fit, quantised), "lightgbm"),
-            Side("XGBoost", partial(fit, partial(_xgboost, max_depth=6)), "xgboost", 1.2),
+            Side("XGBoost", partial(fit, partial(_xgboost, max_depth=6)), "xgboost", 2),
         ],
         "boosting-grid": [
             Side("gpuselect", boosting_grid),
