@@ -88,10 +88,7 @@ class Design:
             return reduce(_add, self.resources.map(lambda p: function(*p), self._sparse_pieces))
         if n_models not in self._shares:
             self._shares[n_models] = self._share_out(n_models)
-        shares = self._shares[n_models]
-        if len(shares) == 1:
-            return add_up(shares[0])
-        return reduce(_add, self.resources.map_blas(add_up, shares))
+        return reduce(_add, self.resources.map_blas(add_up, self._shares[n_models]))
 
     def _share_out(self, n_models: int) -> list[list[slice]]:
         """Each thread's pieces."""

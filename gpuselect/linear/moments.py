@@ -47,7 +47,10 @@ def block_moments(
     wanted = min(resources.n_threads * (1 if len(blocks) == 1 else 4), most_pieces)
     piece_rows = max(-(-n_rows // wanted), 2 * table.width)
     pieces = [
-        (block, piece) for block, rows in enumerate(blocks) for piece in _cut(rows, piece_rows)
+        (block, piece)
+        for block, rows in enumerate(blocks)
+        if len(rows)
+        for piece in np.array_split(rows, -(-len(rows) // piece_rows))
     ]
     is_small = n_rows * table.width**2 < _OPERATIONS_WORTH_BLAS_THREADS
     with resources.own_threads() if is_small else nullcontext():
@@ -56,11 +59,6 @@ def block_moments(
     if not xp.all(xp.isfinite(moments.scatter)):
         raise ValueError(OVERFLOW)
     return moments, np.array([block for block, _ in pieces])
-
-
-def _cut(rows: HostArray, most: int) -> list[HostArray]:
-    count = -(-len(rows) // most)
-    return [rows[len(rows) * i // count : len(rows) * (i + 1) // count] for i in range(count)]
 
 
 def _moments_of(table: Table, rows: HostArray) -> Moments:
