@@ -16,7 +16,6 @@ from sklearn.preprocessing import StandardScaler
 import gpuselect
 from benchmarks import data
 from benchmarks.measure import Side, Work, on_host
-from examples import house_prices
 
 ALPHAS = np.logspace(-3, 5, 100)
 LOG_LOSS = "neg_log_loss"
@@ -78,13 +77,18 @@ def _logistic(read, solvers, Cs, l1_ratio=0, target=1):
     ]
 
 
+def _house_prices():
+    """Imported late, since it needs Polars, and the GPU rows must run on images that lack it."""
+    return import_module("examples.house_prices")
+
+
 def _ames():
-    return house_prices.read_table(data.path_of(os.environ[data.FOLDER], "ames"))
+    return _house_prices().read_table(data.path_of(os.environ[data.FOLDER], "ames"))
 
 
 def _pipeline_grid(search, ridge, **params):
     grid = {"regressor__model__alpha": np.logspace(-2, 4, 50)}
-    return search(house_prices.make_model(ridge()), grid, cv=5, **params)
+    return search(_house_prices().make_model(ridge()), grid, cv=5, **params)
 
 
 def _signs(read):
