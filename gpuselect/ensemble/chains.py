@@ -7,7 +7,7 @@ from typing import Any, Self
 from gpuselect.backend.device import CPU, Device
 from gpuselect.backend.resources import Resources
 from gpuselect.backend.types import Array, HostArray
-from gpuselect.metrics.classification import log_probabilities
+from gpuselect.metrics.classification import probabilities
 
 _CPU_CHUNK_BYTES = 2**24
 
@@ -71,7 +71,7 @@ class Chain(ABC):
             return outputs
         if self.n_classes == 1:
             return xp.ones_like(outputs)
-        return xp.exp(log_probabilities(xp, outputs / self.temperature()))
+        return probabilities(xp, outputs / self.temperature())
 
     def temperature(self) -> float:
         return 1.0

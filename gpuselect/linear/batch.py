@@ -12,7 +12,7 @@ from gpuselect.backend.types import Array, HostArray
 from gpuselect.batches import Batch
 from gpuselect.linear.moments import Moments, mean_squared_errors
 from gpuselect.linear.predictions import predict_rows
-from gpuselect.metrics.classification import log_probabilities
+from gpuselect.metrics.classification import probabilities
 
 PROGRESS = np.dtype([("n_iter", np.int32), ("converged", bool), ("gap", np.float64)])
 
@@ -45,7 +45,7 @@ class LinearBatch(Batch):
             self.resources.xp,
             predict_rows(self.resources, X, rows, *self._models(models)),
         )
-        return outputs if self.classes is None else xp.exp(log_probabilities(xp, outputs))
+        return outputs if self.classes is None else probabilities(xp, outputs)
 
     def decide(self, X: Array, rows: HostArray | None, models: slice) -> Array | None:
         if self.classes is None:

@@ -16,6 +16,7 @@ Sums = tuple[Array, ...]
 
 _CPU_PIECE_BYTES = 2**21
 _FEWEST_PIECE_ROWS = 256  # or adding up the pieces' results costs as much as the products
+_LONG_PIECE_ROWS, _LONG_PIECE_BYTES = 2048, 2**23  # NumPy pays for each model's run of rows
 _ARRAYS_PER_MODEL = 6
 _SAMPLED_ROWS = 15
 _FAR_FROM_ZERO = 100
@@ -95,6 +96,7 @@ class Design:
         resources = self.resources.scaled_to(self.n_values * (4 + n_models) // 32)
         row_bytes = 8 * (self.n_features + _ARRAYS_PER_MODEL * n_models)
         on_cpu = max(_CPU_PIECE_BYTES, _FEWEST_PIECE_ROWS * 8 * self.n_features)
+        on_cpu = max(on_cpu, min(_LONG_PIECE_ROWS * row_bytes, _LONG_PIECE_BYTES))
         pieces, n = resources.chunks(self.n_rows, row_bytes, on_cpu), resources.n_threads
         return [pieces[i::n] for i in range(min(n, len(pieces)))]
 
@@ -170,6 +172,23 @@ class Design:
         shares = [chunks[i::n_threads] for i in range(n_threads)]
         result = sum(resources.map_blas(lambda share: sum(map(products, share)), shares))
         return result * (self.n_rows / n_rows)
+
+    def weighted_grams(self, weights: Array) -> Array:
+        """Of [X, 1], under each of `weights`, which is (sets, rows)."""
+        xp, n_sets, width = self.resources.xp, weights.shape[0], self.n_features + 1
+        if n_sets < width or self.is_sparse:
+            roots = xp.sqrt(weights)[:, None, :]
+            return self.grams(lambda rows, _: roots[..., rows], (n_sets, 1), None)
+
+        def sums(rows: slice, block: Array) -> Sums:
+            """One large product, which is several times quicker than a small one for each set."""
+            ones = xp.full_like(block[:, :1], float(self.has_intercept))
+            block = xp.concat([block, ones], axis=1)
+            pairs = xp.reshape(block[:, :, None] * block[:, None, :], (-1, width**2))
+            return (weights[:, rows] @ pairs,)
+
+        (result,) = self.total(sums, -(-(width**2) // _ARRAYS_PER_MODEL))
+        return xp.reshape(result, (n_sets, width, width))
 
     def sample(self, n_rows: int) -> HostArray | None:
         """So many random rows, in order. None if that is most of them."""

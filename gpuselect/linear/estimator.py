@@ -12,7 +12,7 @@ from gpuselect.backend.sparse import count_values, is_sparse
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.linear.batch import Solution
 from gpuselect.linear.predictions import predict_rows
-from gpuselect.metrics.classification import log_probabilities
+from gpuselect.metrics.classification import log_probabilities, probabilities
 from gpuselect.model import Classifier, Model, Regressor, likeliest
 from gpuselect.rows.predicting import by_partition
 
@@ -77,7 +77,7 @@ class SoftmaxClassifier(LinearClassifier):
     @by_partition
     def predict_proba(self, X: Any) -> Any:
         """The probability of each class, for each row."""
-        return self._respond(X, lambda device, z: device.xp.exp(log_probabilities(device.xp, z)))
+        return self._respond(X, lambda device, z: probabilities(device.xp, z))
 
     @by_partition
     def predict_log_proba(self, X: Any) -> Any:

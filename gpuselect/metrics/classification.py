@@ -14,8 +14,31 @@ from gpuselect.metrics.outcome import Metric, Outcome, Truth
 _EPSILON = float(np.finfo(np.float64).eps)
 
 
+def likelier_and_other(xp: Any, decisions: Array) -> tuple[Array, Array]:
+    """The probabilities of two classes, each with all its digits, from one `exp`."""
+    small = xp.exp(-xp.abs(decisions))
+    large = 1 / (1 + small)
+    small *= large
+    return large, small
+
+
+def softmax(xp: Any, decisions: Array, axis: int) -> Array:
+    result = xp.exp(decisions - xp.max(decisions, axis=axis, keepdims=True))
+    result /= xp.sum(result, axis=axis, keepdims=True)
+    return result
+
+
+def probabilities(xp: Any, decisions: Array) -> Array:
+    """The softmax over the last axis. One decision stands for two classes."""
+    if decisions.shape[-1] > 1:
+        return softmax(xp, decisions, -1)
+    (large, small), is_second = likelier_and_other(xp, decisions), decisions > 0
+    both = xp.where(is_second, small, large), xp.where(is_second, large, small)
+    return xp.concat(both, axis=-1)
+
+
 def log_probabilities(xp: Any, decisions: Array) -> Array:
-    """The logarithm of the softmax over the last axis. One decision stands for two classes."""
+    """The logarithm of `probabilities`, which stays finite where they round to zero."""
     if decisions.shape[-1] == 1:
         softplus = xp.log1p(xp.exp(-xp.abs(decisions)))
         return xp.concat([xp.minimum(z, 0.0) - softplus for z in (-decisions, decisions)], axis=-1)
@@ -72,8 +95,8 @@ def _matthews_corrcoef(outcome: Outcome) -> Array:
 def _log_likelihoods(outcome: Outcome) -> Array:
     xp, (n_models, n_rows, n_classes) = outcome.xp, outcome.response.shape
     index = outcome.truth.device.arange(n_rows) * n_classes + outcome.truth.device_y
-    probabilities = xp.take(xp.reshape(outcome.response, (n_models, -1)), index, axis=1)
-    return xp.log(xp.clip(probabilities, _EPSILON, 1 - _EPSILON))
+    of_truth = xp.take(xp.reshape(outcome.response, (n_models, -1)), index, axis=1)
+    return xp.log(xp.clip(of_truth, _EPSILON, 1 - _EPSILON))
 
 
 def _neg_log_loss(outcome: Outcome) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 
 from gpuselect.backend.types import Array, HostArray
 from gpuselect.linear.design import Design, Sums, times, transposed_times
+from gpuselect.metrics.classification import likelier_and_other, softmax
 
 
 @dataclass(frozen=True)
@@ -86,13 +87,9 @@ class LogLoss:
         """Each output's probability p; and p (1 - p) if there is one output, or else p again."""
         xp = self.design.resources.xp
         if self.n_outputs == 1:
-            small = xp.exp(-xp.abs(decisions))
-            large = 1 / (1 + small)
-            small *= large
+            large, small = likelier_and_other(xp, decisions)
             return xp.where(decisions > 0, large, small), small * large
-        decisions -= xp.max(decisions, axis=1, keepdims=True)
-        result = xp.exp(decisions)
-        result *= 1 / xp.sum(result, axis=1, keepdims=True)
+        result = softmax(xp, decisions, 1)
         return result, result
 
     def hessian(self, params: Array, n_rows: int) -> Array:

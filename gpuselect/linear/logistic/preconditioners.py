@@ -51,8 +51,7 @@ class Whitening(NamedTuple):
     @classmethod
     def measure(cls, design: Design, weights: Array) -> "Whitening":
         xp = design.resources.xp
-        roots = xp.reshape(xp.sqrt(weights), (-1, 1, design.n_rows))
-        grams = design.grams(lambda rows, _: roots[..., rows], roots.shape[:2], None)
+        grams = design.weighted_grams(xp.reshape(weights, (-1, design.n_rows)))
         return cls(xp.reshape(grams, (*weights.shape[:2], *grams.shape[1:])))
 
     def penalised(self, design: Design, ridge: Array) -> "Whitening":
