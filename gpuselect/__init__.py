@@ -40,7 +40,7 @@ from gpuselect.tuned.ridge import RidgeCV
 from gpuselect.uncertainty.metric import bootstrap_metric
 from gpuselect.uncertainty.score import bootstrap_score
 
-__version__ = "0.2.1"
+__version__ = "0.2.2"
 
 __all__ = [
     "AdaBoostClassifier",

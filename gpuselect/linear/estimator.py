@@ -7,6 +7,7 @@ import numpy as np
 
 from gpuselect.backend.device import Device
 from gpuselect.backend.inputs import like_input
+from gpuselect.backend.placement import device_of
 from gpuselect.backend.plain import is_finite, plain_features
 from gpuselect.backend.sparse import count_values, is_sparse
 from gpuselect.backend.types import Array, HostArray
@@ -16,6 +17,7 @@ from gpuselect.metrics.classification import log_probabilities, probabilities
 from gpuselect.model import Classifier, Model, Regressor, likeliest
 from gpuselect.rows.predicting import by_partition
 
+_CPU_OUTPUT_BYTES = 2**24
 _SECONDS_PER_OPERATION = 2e-11
 _SECONDS_PER_SPARSE_VALUE = 3e-7
 
@@ -34,19 +36,33 @@ class LinearModel(Model):
     fit_intercept: bool
     _streams = True
 
-    def _respond(self, X: Any, finish: Callable[[Device, Array], Array]) -> Any:
-        """`finish(device, outputs)`, where the outputs are (rows, targets or classes)."""
+    def _respond(
+        self, X: Any, finish: Callable[[Device, Array], Array], picks: bool = False
+    ) -> Any:
+        """`finish(device, outputs)`, where the outputs are (rows, targets or classes).
+
+        If it `picks` one of many for each row, the outputs of all the rows are never held at once.
+        """
         plain = plain_features(self, X, reset=False, any_values=True)
         is_plain = plain is not None
         with self._predicting(plain if is_plain else X, is_checked=is_plain) as (rows, resources):
             device, coef = resources.device, np.asarray(self.coef_, np.float64)
             coef = coef.reshape(1, -1, coef.shape[-1])
-            intercept = np.zeros(coef.shape[:2]) + self.intercept_
-            outputs = predict_rows(resources, rows, None, device.put(coef), device.put(intercept))
-            # A value that is not finite shows in its row's outputs, which saves a pass over X.
-            if is_plain and not is_finite(outputs[0, :, 0]):
-                self._read_features(X, reset=False)
-            return like_input(finish(device, outputs[0, ...]), X)
+            lines = device.put(coef), device.put(np.zeros(coef.shape[:2]) + self.intercept_)
+
+            def respond(part: Array) -> Array:
+                outputs = predict_rows(resources, part, None, *lines)[0, ...]
+                # A value that is not finite shows in its row's outputs, which saves a pass over X.
+                if is_plain and not is_finite(outputs[:, 0]):
+                    self._read_features(X, reset=False)
+                return finish(device, outputs)
+
+            n_rows, row_bytes = rows.shape[0], 8 * coef.shape[1]
+            if not picks or coef.shape[1] == 1 or n_rows * row_bytes <= _CPU_OUTPUT_BYTES:
+                return like_input(respond(rows), X)
+            chunks = resources.chunks(n_rows, row_bytes, _CPU_OUTPUT_BYTES)
+            parts = resources.map_blas(lambda chunk: respond(device.take_rows(rows, chunk)), chunks)
+            return like_input(device_of(parts[0]).xp.concat(parts), X)
 
 
 class LinearRegressor(Regressor, LinearModel):
@@ -70,7 +86,7 @@ class LinearClassifier(Classifier, LinearModel):
     @by_partition
     def predict(self, X: Any) -> Any:
         """The class with the highest score, for each row."""
-        return self._respond(X, lambda device, z: likeliest(device, z, self.classes_))
+        return self._respond(X, lambda device, z: likeliest(device, z, self.classes_), picks=True)
 
 
 class SoftmaxClassifier(LinearClassifier):
