@@ -1,8 +1,10 @@
-"""Every row that has a target, then the sweep, then growth. Arguments go to the first."""
+"""Every row that has a target, on the CPU and on a GPU, then the sweep, then growth."""
+
+import sys
 
 from benchmarks import growth, sweep, targets
 
 if __name__ == "__main__":
-    targets.main()
+    targets.main(["--device", "both", *sys.argv[1:]])
     sweep.main([])
     growth.main()

@@ -20,7 +20,9 @@ def main():
         device = open_gpu(None)  # without one, every test would be skipped and seem to pass
     except gpuselect.DeviceError as error:
         sys.exit(str(error))
-    tests = subprocess.run([sys.executable, "-m", "pytest", "-m", "gpu", "-q", "--tb=short"])
+    # A CUDA image may lack Polars, without which a few test files cannot be imported.
+    options = ["-m", "gpu", "-q", "--tb=short", "--continue-on-collection-errors"]
+    tests = subprocess.run([sys.executable, "-m", "pytest", *options])
     profile(device)
     import_module("cupy").get_default_memory_pool().free_all_blocks()
     targets.main(["--device", "cuda", *sys.argv[1:]])

@@ -19,6 +19,7 @@ from benchmarks.measure import Side, Work, on_host
 
 ALPHAS = np.logspace(-3, 5, 100)
 LOG_LOSS = "neg_log_loss"
+ON_TABLES = "pipeline-grid", "multinomial-letter"
 
 
 def _work(read, make, place, scale=1):
@@ -110,7 +111,7 @@ def cpu_rows():
     their_pipeline = partial(
         _pipeline_grid, model_selection.GridSearchCV, linear_model.Ridge, n_jobs=-1
     )
-    rows = {
+    return {
         "ridge-grid": [
             _ours(tall, _ridge_grid()),
             _theirs(tall, _their_grid(linear_model.Ridge, refit=False), 600, scale=len(ALPHAS)),
@@ -131,12 +132,9 @@ def cpu_rows():
         "sparse-lasso": _both(data.text, "LassoCV", alphas=20, eps=0.01, cv=5),
         "sparse-logistic": _logistic(text_classes, ["lbfgs"], np.logspace(-2, 2, 10)),
         "sparse-l1-logistic": _logistic(text_classes, ["liblinear"], l1_Cs, 1),
-    }
-    on_tables = {
         "pipeline-grid": [_ours(_ames, our_pipeline), _theirs(_ames, their_pipeline, 25)],
         "multinomial-letter": _logistic(_letters, ["lbfgs"], np.logspace(-4, 4, 10)),
     }
-    return rows | (on_tables if data.FOLDER in os.environ else {})
 
 
 def _himalaya_grid(read, place):

@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 import psutil
 
+_SECONDS_TIMED_ONCE = 20
+
 
 class Work(NamedTuple):
     run: Callable
@@ -85,8 +87,9 @@ def measure(work, on_gpu, repeats):
     """The first run warms up and gives the peak, which includes loading compiled code."""
     wait = wait_for_gpu if on_gpu else lambda: None
     with watch_peak(gpu_memory if on_gpu else host_memory) as peak:
-        _, result = time_once(work.run, wait)
+        first, result = time_once(work.run, wait)
     score = float(work.score(result))
     del result
+    repeats = 1 if first > _SECONDS_TIMED_ONCE else repeats
     seconds = statistics.median(time_once(work.run, wait)[0] for _ in range(repeats))
     return Measurement(seconds * work.scale, peak[0], score, work.scale)

@@ -6,6 +6,8 @@ import os
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import product
+from unittest import mock
 
 from benchmarks import (
     boosting_rows,
@@ -17,6 +19,8 @@ from benchmarks import (
     table_rows,
 )
 from benchmarks.measure import measure
+from gpuselect import DeviceError
+from gpuselect.backend.gpu import count_gpus
 
 FAMILIES = forest_rows, linear_rows, boosting_rows, bootstrap_rows, start_rows, table_rows
 
@@ -36,14 +40,14 @@ def measure_side(device, row, index, source, repeats):
             worker.terminate()  # or this process waits five minutes for joblib's idle workers
 
 
-def in_new_process(*arguments):
+def in_new_process(function, *arguments):
     """So that one side's memory and idle threads do not count against the next."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(measure_side, *arguments).result()
+        return pool.submit(function, *arguments).result()
 
 
 def print_row(device, row, source, repeats):
-    print(f"{row}, from {source} arrays", flush=True)
+    print(row if device == "cpu" else f"{row} on a GPU, from {source} arrays", flush=True)
     ours = None
     for index, side in enumerate(rows_for(device)[row]):
         if source == "CuPy" and not side.on_gpu:
@@ -52,7 +56,7 @@ def print_row(device, row, source, repeats):
             print(f"  {side.name:<22}skipped: {side.needs} is not installed")
             continue
         try:
-            result = in_new_process(device, row, index, source, repeats)
+            result = in_new_process(measure_side, device, row, index, source, repeats)
         except Exception as error:
             if ours is None:
                 raise
@@ -72,23 +76,36 @@ def print_row(device, row, source, repeats):
         ours = ours or result
 
 
+def print_gpu_rows(rows, repeats):
+    try:
+        in_new_process(count_gpus)
+    except DeviceError as error:
+        print(f"Skipped on a GPU: {', '.join(rows)}.\n  {error}", flush=True)
+        return
+    with mock.patch.dict(os.environ, SCIPY_ARRAY_API="1"):  # scikit-learn needs it to run on CuPy
+        for row, source in product(rows, ["host", "CuPy"]):
+            print_row("cuda", row, source, repeats)
+
+
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", help="all of them by default")
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--device", choices=["cpu", "cuda", "both"], default="cpu")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--tables", help="the folder of public tables, which adds rows on them")
     args = parser.parse_args(arguments)
-    if args.device == "cuda":
-        os.environ["SCIPY_ARRAY_API"] = "1"  # scikit-learn needs it to run on CuPy
     if args.tables:
         os.environ[data.FOLDER] = args.tables
-    known = rows_for(args.device)
-    for row in set(args.rows) - set(known):
-        parser.error(f"{row} is not one of {', '.join(known)}")
-    for row in args.rows or known:
-        for source in ("host", "CuPy") if args.device == "cuda" else ("host",):
-            print_row(args.device, row, source, args.repeats)
+    on_cpu, on_gpu = (rows_for(d) if args.device in (d, "both") else {} for d in ("cpu", "cuda"))
+    for row in set(args.rows) - set(on_cpu | on_gpu):
+        parser.error(f"{row} is not one of {', '.join(on_cpu | on_gpu)}")
+    for row in filter(on_cpu.__contains__, args.rows or on_cpu):
+        if row in linear_rows.ON_TABLES and data.FOLDER not in os.environ:
+            print(f"{row}: skipped, since it needs --tables", flush=True)
+        else:
+            print_row("cpu", row, "host", args.repeats)
+    if rows := [row for row in args.rows or on_gpu if row in on_gpu]:
+        print_gpu_rows(rows, args.repeats)
 
 
 if __name__ == "__main__":
