@@ -27,10 +27,11 @@ def client(cluster_client):
     """The cluster's client, as the current one for this test alone."""
     import dask
 
-    cluster_client.wait_for_workers(2, timeout=120)  # an earlier test may have killed one
     # By name, because a worker that is restarted is sent a pickle of the configuration.
     settings = {"scheduler": "distributed"}
-    # The cluster gives up on a worker that is not back by then, and a busy machine is slow.
-    settings["distributed.deploy.lost-worker-timeout"] = "120s"
+    # That long after a loss, the cluster closes the worker if it is away, even for a later kill.
+    settings["distributed.deploy.lost-worker-timeout"] = "1d"
     with cluster_client.as_current(), dask.config.set(settings):
         yield cluster_client
+        # Here, so that a test that loses a worker for good is the one that fails, in any order.
+        cluster_client.wait_for_workers(2, timeout=120)

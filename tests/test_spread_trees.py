@@ -241,8 +241,8 @@ def launches(emulated_gpu):
     ("estimator", "n_classes"), list(small_models())[:4:2] + list(small_models())[3:4]
 )
 def test_a_cluster_gives_the_same_trees(estimator, n_classes, client):  # noqa: F811
-    with dask.config.set(scheduler=client):
-        check_small(estimator, n_classes)
+    assert dask.base.get_scheduler() == client.get
+    check_small(estimator, n_classes)
 
 
 def test_a_worker_that_dies_during_a_fit_changes_nothing(client, monkeypatch):  # noqa: F811
@@ -256,8 +256,7 @@ def test_a_worker_that_dies_during_a_fit_changes_nothing(client, monkeypatch):  
         return run_pass(ground, owners, request)
 
     monkeypatch.setattr(passes, "run_pass", kill_once)
-    with dask.config.set(scheduler=client):
-        check(gs.RandomForestRegressor(1, max_depth=4, random_state=0), *problem(300))
+    check(gs.RandomForestRegressor(1, max_depth=4, random_state=0), *problem(300))
     assert killed[0] not in client.has_what()
 
 
