@@ -78,18 +78,12 @@ def _logistic(read, solvers, Cs, l1_ratio=0, target=1):
     ]
 
 
-def _house_prices():
-    """Imported late, since it needs Polars, and the GPU rows must run on images that lack it."""
-    return import_module("examples.house_prices")
-
-
-def _ames():
-    return _house_prices().read_table(data.path_of(os.environ[data.FOLDER], "ames"))
-
-
-def _pipeline_grid(search, ridge, **params):
+def _pipeline_grid(search, ridge, _place, **params):
+    example = import_module("examples.house_prices")  # late: GPU images may lack its Polars
+    X, y = example.read_houses(data.path_of(os.environ[data.FOLDER], "ames"))
     grid = {"regressor__model__alpha": np.logspace(-2, 4, 50)}
-    return search(_house_prices().make_model(ridge()), grid, cv=5, **params)
+    model = search(example.make_model(X, ridge()), grid, cv=5, **params)
+    return Work(partial(model.fit, X, y), _best_score)
 
 
 def _signs(read):
@@ -107,7 +101,7 @@ def cpu_rows():
     many_classes = partial(data.linear_classes, 20_000, 50, 10)
     wide_classes, text_classes = partial(_signs, data.wide), partial(_signs, data.text)
     Cs, l1_Cs, text_alphas = np.logspace(-4, 4, 20), np.logspace(-2, 1, 10), np.logspace(-1, 2, 10)
-    our_pipeline = partial(_pipeline_grid, gpuselect.GridSearchCV, gpuselect.Ridge)
+    our_pipeline = partial(_pipeline_grid, gpuselect.GridSearchCV, gpuselect.Ridge, device="cpu")
     their_pipeline = partial(
         _pipeline_grid, model_selection.GridSearchCV, linear_model.Ridge, n_jobs=-1
     )
@@ -132,7 +126,10 @@ def cpu_rows():
         "sparse-lasso": _both(data.text, "LassoCV", alphas=20, eps=0.01, cv=5),
         "sparse-logistic": _logistic(text_classes, ["lbfgs"], np.logspace(-2, 2, 10)),
         "sparse-l1-logistic": _logistic(text_classes, ["liblinear"], l1_Cs, 1),
-        "pipeline-grid": [_ours(_ames, our_pipeline), _theirs(_ames, their_pipeline, 25)],
+        "pipeline-grid": [
+            Side("gpuselect", our_pipeline),
+            Side("scikit-learn", their_pipeline, target=25),
+        ],
         "multinomial-letter": _logistic(_letters, ["lbfgs"], np.logspace(-4, 4, 10)),
     }
 

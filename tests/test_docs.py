@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks import data, linear_rows
+
 ROOT = Path(__file__).parents[1]
 PAGES = [
     page
@@ -42,16 +44,27 @@ def test_the_example_names_a_cell_that_is_not_a_number(tmp_path):
     assert "'many'" in result.stderr
 
 
-def test_the_house_price_example_encodes_text_and_leaves_ids_out(tmp_path):
+def write_houses(path):
     rows = [
         f"{i}\t{'NA' if i % 9 == 0 else i % 4}\t{['None', 'Stone'][i % 2]}\t{1000 * (1 + i % 2)}"
         for i in range(60)
     ]
-    (tmp_path / "ames.tsv").write_text("\n".join(["Order\tRooms\tVeneer\tSalePrice", *rows]))
-    output = run_example("house_prices", tmp_path / "ames.tsv").stdout
+    path.write_bytes(gzip.compress("\n".join(["Order\tRooms\tVeneer\tSalePrice", *rows]).encode()))
+    return path
+
+
+def test_the_house_price_example_encodes_text_and_leaves_ids_out(tmp_path):
+    output = run_example("house_prices", write_houses(tmp_path / "ames.tsv.gz")).stdout
     assert "60 houses, 2 columns, 3 after encoding" in output
     assert "error:  0 on average" in output
     assert "100 candidates x 5 splits from 10 fits" in output
+
+
+def test_the_pipeline_benchmark_runs_the_house_price_example(tmp_path, monkeypatch):
+    write_houses(data.path_of(tmp_path, "ames"))
+    monkeypatch.setenv(data.FOLDER, str(tmp_path))
+    work = linear_rows.cpu_rows()["pipeline-grid"][0].prepare(None)
+    assert work.score(work.run()) == pytest.approx(1, abs=1e-3)
 
 
 def test_a_forests_variance_follows_the_formula():
