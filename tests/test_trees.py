@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import tree as exact
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.datasets import load_breast_cancer, make_friedman1
 
 import gpuselect as gs
@@ -76,6 +76,22 @@ def test_every_node_has_the_best_split_and_the_right_value(backend, criterion, n
             assert_allclose(split_impurity(criterion, targets, w, left), best, atol=1e-9)
             gains[tree.feature[node]] += weighted_impurity(criterion, targets, w) - best
     assert_allclose(model.feature_importances_, gains / gains.sum(), atol=1e-9)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    "kind", [gs.DecisionTreeClassifier, gs.DecisionTreeRegressor, gs.ExtraTreesRegressor]
+)
+def test_a_search_that_ends_early_among_many_features_finds_the_same_split(gpu_backend, kind, seed):
+    """Only the CPU stops at a score that nothing can beat. A GPU tries every feature."""
+    rng = np.random.default_rng(seed)
+    X, weights = awkward_features(rng, 14, 40), rng.lognormal(size=14)
+    model = kind(random_state=seed)
+    model.set_params(**{"n_estimators": 2} if kind is gs.ExtraTreesRegressor else {})
+    y = rng.integers(2, size=14) if is_classifier(model) else rng.standard_normal(14)
+    assert_same_trees(
+        clone(model).fit(X, y, weights), clone(model).fit(gpu_backend.put(X), y, weights)
+    )
 
 
 @pytest.mark.parametrize(

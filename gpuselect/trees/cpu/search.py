@@ -6,13 +6,14 @@ clears the histogram as it goes.
 """
 
 from gpuselect.backend.instructions import lowest_set_bit
-from gpuselect.backend.types import float64, uint64
+from gpuselect.backend.types import float64, int64, uint64
 from gpuselect.trees.cpu.histogram import Zoom, fill_histogram, gather_bins, sum_first_cell, zoom_on
 from gpuselect.trees.cpu.tallying import try_tally
 from gpuselect.trees.cpu.workspace import Node, Tallying, Workspace
 from gpuselect.trees.planting import Planting
 from gpuselect.trees.recipes import Recipe
 from gpuselect.trees.rules import (
+    ANY_VALUE,
     GINI,
     NO_SPLIT,
     UNORDERED,
@@ -28,6 +29,8 @@ from gpuselect.trees.rules import (
     wants_feature,
 )
 
+_MOST_ROWS_TO_ENUMERATE = 16
+
 
 def best_split(
     planting: Planting, work: Workspace, tallying: Tallying | None, node: Node, key: int
@@ -36,6 +39,7 @@ def best_split(
     (n_features, n_rows), size = planting.bins.by_column.shape, node.stop - node.start
     best, best_feature, best_cut = NO_SPLIT, 0, 0
     slot, at, found_varying = 0, 0, False
+    unbeatable = _unbeatable_score(planting.recipe, work, node, tallying is None)
     while wants_feature(slot, planting.recipe.max_features, n_features, found_varying):
         feature = draw_feature(work.feature_order, key, slot)
         slot += 1
@@ -48,10 +52,31 @@ def best_split(
         best_feature = feature if cut >= 0 else best_feature
         best_cut = cut if cut >= 0 else best_cut
         at = n_rows - at if cut >= 0 else at
-        if (size == 2) & (cut >= 0):
-            break  # any other feature would part the same two rows, and tie
+        if (cut >= 0) & (best >= unbeatable):
+            break
     return_features(work.feature_order, slot)
     return best, best_feature, best_cut, n_rows - at
+
+
+def _unbeatable_score(recipe: Recipe, work: Workspace, node: Node, is_plain: bool) -> float:
+    """A split with this score ends the search, since any other feature could only tie.
+
+    It is known where the rows can be parted in fewer ways than there are features to try.
+    """
+    size = node.stop - node.start
+    if size == 2:
+        return NO_SPLIT
+    is_known = is_plain & (recipe.criterion == VARIANCE) & (size <= _MOST_ROWS_TO_ENUMERATE)
+    if not is_known or 1 << (size - 1) > recipe.max_features:
+        return ANY_VALUE
+    best, mass, amount, bits = NO_SPLIT, 0, 0, recipe.count_bits
+    for way in range(1, 1 << (size - 1)):  # in Gray's order, where one row changes side at a time
+        place = int64(lowest_set_bit(way))
+        sign, i = 1 - (way >> place & 2), uint64(node.start + place)
+        mass += sign * work.mass[i]
+        amount += sign * work.amount[i]
+        best = max(best, variance_score(mass >> bits, amount, node.mass >> bits, node.total))
+    return best
 
 
 def _try_cuts(
